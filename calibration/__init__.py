@@ -1,0 +1,1 @@
+"""Fitting a market to data: import, replay, objectives, search and validation."""

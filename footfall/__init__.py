@@ -1,0 +1,1 @@
+"""Footfall: an agent-based consumer-market simulator."""
