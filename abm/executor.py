@@ -1,0 +1,232 @@
+"""Where work runs: on local threads, or on a Dask cluster. Results never depend on which."""
+
+import os
+import pickle
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import cache, partial
+from queue import SimpleQueue
+from threading import Event, Lock, Thread
+from typing import Any, TypeVar
+
+from abm.errors import InputError
+from abm.progress import Listener, Progress, listening, report_progress
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 1024
+CONNECT_SECONDS = 10.0
+
+
+class _Cluster:
+    """A connection to a Dask scheduler, which remembers the last few objects that it sent."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("A scheduler needs Dask: pip install 'footfall[cluster]'.") from None
+        try:
+            self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError):
+            raise InputError(
+                f"No Dask scheduler answers at '{address}'. Give the address that `dask scheduler` prints."
+            ) from None
+        self.address = address
+        self.sent: deque[tuple[object, Any]] = deque(maxlen=4)
+
+    def send(self, shared: object) -> Any:
+        import cloudpickle
+
+        for known, future in self.sent:
+            if known is shared:
+                return future
+        # Scattered data dies with its worker. The scheduler keeps a task, and can run it again.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "Sending large graph"
+            future = self.client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
+        self.sent.append((shared, future))
+        return future
+
+    def run(self, function: Callable, shared: object, items: list) -> Generator:
+        remote = self.send(shared)
+        # A partial keeps Dask from reading an item's tuples and strings as parts of its graph.
+        calls = [partial(_alone, function, item) for item in items]
+        pending = deque(self.client.map(_call, calls, argument=remote, pure=False))
+        try:
+            while pending:
+                yield pending[0].result()
+                pending.popleft()
+        except CancelledError:
+            raise ConnectionError(f"The Dask scheduler at '{self.address}' dropped the work.") from None
+        finally:
+            if pending and self.client.status == "running":
+                self.client.cancel(list(pending))
+
+
+@dataclass(frozen=True)
+class _Executor:
+    threads: int
+    cluster: _Cluster | None = None
+
+
+_SERIAL = _Executor(1)  # what work inside a worker sees
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_DEFAULT = _Executor(_CORES)
+_current = ContextVar("executor", default=_DEFAULT)
+
+
+@contextmanager
+def _running_on(executor: _Executor) -> Iterator[None]:
+    token = _current.set(executor)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Run the enclosed work on `workers` threads or a Dask `scheduler`. None keeps the current setting."""
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"workers is {workers}. Give a number from 1 to {MAX_WORKERS}.")
+    executor = _current.get()
+    with ExitStack() as stack:
+        if executor is not _SERIAL:
+            cluster = executor.cluster
+            if scheduler and not (cluster and cluster.address == scheduler):
+                cluster = _Cluster(scheduler)
+                stack.callback(cluster.client.close)
+            stack.enter_context(_running_on(_Executor(workers or executor.threads, cluster)))
+        yield
+
+
+def thread_count() -> int:
+    """How many local threads the work at hand may use."""
+    return _current.get().threads
+
+
+def spread(
+    function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], task: str | None = None
+) -> Iterator[Result]:
+    """Yield `function(shared, item)` for each item, in order, and report progress under `task`.
+
+    A cluster receives `shared` once, so leave it unchanged between calls. The progress of inner work is
+    silent, except for a single item without a `task`, which is a plain call.
+    """
+    executor, work = _current.get(), list(items)
+    if len(work) <= 1 and not task:
+        return (function(shared, item) for item in work)
+    if len(work) > 1 and executor.cluster:
+        results = executor.cluster.run(function, shared, work)
+    elif len(work) > 1 and executor.threads > 1:
+        results = _on_threads(function, shared, work, executor.threads)
+    else:
+        results = _inline(function, shared, work, executor)
+    return _reporting(results, task, len(work)) if task else results
+
+
+def _reporting(results: Generator, task: str, total: int) -> Iterator:
+    with closing(results):
+        report_progress(task, 0, total)
+        for done, result in enumerate(results, 1):
+            report_progress(task, done, total)
+            yield result
+
+
+def _call(function: Callable, argument: object) -> Any:
+    return function(argument)
+
+
+def _alone(function: Callable, item: object, shared: object, listener: Listener | None = None) -> Any:
+    with _running_on(_SERIAL), listening(listener):
+        return function(shared, item)
+
+
+def _inline(function: Callable, shared: object, items: list, executor: _Executor) -> Generator:
+    for item in items:
+        # A worker's listener is already silent, and is how its work gets cancelled.
+        with ExitStack() if executor is _SERIAL else listening(None):
+            result = function(shared, item)
+        yield result
+
+
+def _on_threads(function: Callable, shared: object, items: list, threads: int) -> Generator:
+    cancelled = Event()
+
+    def stop_if_cancelled(_: Progress) -> None:
+        if cancelled.is_set():
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(threads, "footfall")
+    try:
+        pending = deque(
+            pool.submit(copy_context().run, _alone, function, item, shared, stop_if_cancelled)
+            for item in items
+        )
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _inbox(helper: int) -> SimpleQueue:
+    """Start a helper thread that lasts as long as the process."""
+    inbox: SimpleQueue = SimpleQueue()
+
+    def help_once(work: Callable[[], None], claim: Lock) -> None:
+        if claim.acquire(blocking=False):  # else the caller has finished without it
+            work()
+            claim.release()
+
+    def serve() -> None:
+        _current.set(_SERIAL)
+        while True:
+            help_once(*inbox.get())
+
+    Thread(target=serve, name=f"footfall-{helper}", daemon=True).start()
+    return inbox
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_inbox.cache_clear)  # threads do not survive a fork
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function(item)` for each item, on local threads. For short calls that release the GIL."""
+    todo = deque(enumerate(items))
+    helpers = min(thread_count(), len(todo)) - 1
+    if helpers < 1:
+        return [function(item) for _, item in todo]
+    results: list[Any] = [None] * len(todo)
+    errors: list[BaseException] = []
+    todo.extend([(-1, todo[0][1])] * (helpers + 1))  # a stop mark for each thread
+
+    def work() -> None:
+        try:
+            while not errors and (job := todo.popleft())[0] >= 0:
+                results[job[0]] = function(job[1])
+        except BaseException as error:
+            errors.append(error)
+
+    claims = [Lock() for _ in range(helpers)]
+    for helper, claim in enumerate(claims):
+        _inbox(helper).put((work, claim))
+    token = _current.set(_SERIAL)
+    try:
+        work()
+    finally:
+        _current.reset(token)
+    for claim in claims:
+        claim.acquire()
+    if errors:
+        raise errors[0]
+    return results

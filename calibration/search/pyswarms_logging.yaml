@@ -1,0 +1,3 @@
+# Asks the logging module to change nothing.
+version: 1
+incremental: true
