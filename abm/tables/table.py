@@ -1,0 +1,346 @@
+"""A table whose columns are parsed on request, each distinct value once."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
+
+from abm.errors import InputError, suggest
+from abm.tables.dates import NUMERIC_DATE, parse_clocks, parse_dates, possible_orders, split_stamps
+from abm.tables.files import Grid, frame_grid, read_grid
+from abm.tables.headers import snake_case, squash
+from abm.tables.numbers import MISSING, parse_numbers, readable, undress
+
+TOTAL_LABEL = r"(?i)(?:grand |sub[- ]?)?(?:totals?|sum|summe|gesamt|totaal|totale)(?: \(.*\))?:?"
+_TEXT = pd.StringDtype("pyarrow")
+_FLAGS = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0, "x": 1.0, "false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """A column as codes into its distinct texts. `typed` holds those that were stored as numbers."""
+
+    codes: np.ndarray
+    text: pd.Series
+    typed: np.ndarray
+
+    def missing(self) -> np.ndarray:
+        return self.text.str.lower().isin(MISSING).to_numpy(bool)
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    if isinstance(cell, datetime):
+        return str(cell.replace(tzinfo=None)).removesuffix(" 00:00:00")
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+
+
+def _distinct(column: pd.Series, guarded: bool) -> _Distinct:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, values = column.cat.codes.to_numpy(), column.cat.categories
+    else:
+        if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
+            cells = [",".join(map(str, c)) if pd.api.types.is_list_like(c) else c for c in column]
+            column = pd.Series([str(c) if isinstance(c, bool) else c for c in cells], dtype=object)
+        codes, values = pd.factorize(column)
+    typed = np.full(len(values) + 1, np.nan)
+    if not pd.api.types.is_string_dtype(values):
+        is_number = [isinstance(v, int | float | np.number | Decimal) and type(v) is not bool for v in values]
+        typed[:-1][is_number] = values[is_number].to_numpy(float) if any(is_number) else []
+        values = [_cell_text(value) for value in values]
+    # The blank at the end is what code -1, a missing cell, points to.
+    text = pd.concat([pd.Series(values, dtype=_TEXT), pd.Series([""], dtype=_TEXT)], ignore_index=True)
+    text = pd.Series(pa.compute.utf8_normalize(pa.array(text.str.strip()), "NFC"), dtype=_TEXT)
+    if guarded and text.str.match("['=]").any():
+        text = text.str.replace(r"^'('*[-=+@])", r"\1", regex=True)
+    return _Distinct(codes, text, typed)
+
+
+class Table:
+    """Named columns of cells. Every Series that it returns is indexed by the file's row numbers."""
+
+    def __init__(self, grid: Grid, label: str, decimal: str | None, date_order: str | None) -> None:
+        self.label, self._separator = label, grid.separator
+        self._decimal, self._date_order = decimal, date_order
+        self._parsed: dict[str, _Distinct] = {}
+        self._repeated: set[str] = set()
+        self.headers: dict[str, str] = {}
+        """Each column's header as written, by its lower_snake_case name."""
+        positions = []
+        for position, header in enumerate(map(_cell_text, grid.cells.columns)):
+            name = snake_case(header)
+            if name in self.headers:
+                self._repeated.add(name)
+            elif name and not re.fullmatch("unnamed_[0-9]+", name):
+                self.headers[name] = header.strip()
+                positions.append(position)
+        self._cells = grid.cells.iloc[:, positions].set_axis(list(self.headers), axis=1)
+        self._keep = np.ones(len(self._cells), bool)
+        self.skipped = 0
+        """How many rows were totals, footnotes or repeated headers."""
+        self._skip_non_data()
+
+    @property
+    def rows(self) -> pd.Index:
+        """The row numbers of the data."""
+        return self._cells.index[self._keep]
+
+    def find(self, name: str) -> str | None:
+        """The column with this name, whatever its case and word breaks."""
+        if snake_case(name) in self.headers:
+            return snake_case(name)
+        return next((column for column in self.headers if squash(column) == squash(name)), None)
+
+    def require(self, name: str) -> str:
+        """As `find`, for a column that must exist."""
+        if column := self.find(name):
+            return column
+        raise InputError(f"{self.label}: there is no column '{name}'. {suggest(name, self.headers)}")
+
+    def reject(self, bad: pd.Series, name: str, problem: str) -> None:
+        """Raise an error about the first of the `bad` rows, if there is one."""
+        if bad.any():
+            row = bad.idxmax()
+            cell = self._cells.loc[[row], name]
+            value = "" if cell.isna().all() else _cell_text(cell.iloc[0])
+            more = f" ({bad.sum():,} rows are like this.)" if bad.sum() > 1 else ""
+            where = f"{self.label}, row {row}, column '{self.headers[name]}'"
+            raise InputError(f"{where}: '{value[:60]}' {problem}.{more}")
+
+    def skip(self, rows: pd.Series) -> None:
+        """Leave out rows that hold no data."""
+        self._keep[self._keep] = ~rows.to_numpy(bool)
+        self.skipped += int(rows.sum())
+
+    def matches(self, name: str, pattern: str) -> pd.Series:
+        """Which cells are, in full, this regular expression."""
+        return self._spread(name, self._column(name).text.str.fullmatch(pattern).to_numpy(bool))
+
+    def labels(self, name: str) -> pd.Series:
+        """Text as typed, as a categorical in sorted order; NaN where blank."""
+        text = self._column(name).text
+        codes, levels = pd.factorize(text.where(text != ""), sort=True)
+        levels = pd.Index(pa.array(levels).to_pandas())
+        labels = pd.Categorical.from_codes(self._spread(name, codes).to_numpy(), levels)
+        return pd.Series(labels, self.rows, name=name)
+
+    def ids(self, name: str) -> pd.Series:
+        """As `labels`, but refusing ids whose last digits a spreadsheet has rounded away."""
+        rounded = self.matches(name, r"[0-9][.,][0-9]+[eE]\+[0-9]{2}")
+        self.reject(rounded, name, "is an id that lost digits as a number. Export the column as text")
+        return self.labels(name)
+
+    def numbers(self, name: str, flags: bool = False) -> pd.Series:
+        """Floats; NaN where blank. With `flags`, yes and no count as 1 and 0."""
+        if self._cells[name].dtype.kind in "fiub" and name not in self._repeated:
+            stored = self._cells[name].to_numpy(float, na_value=np.nan)
+            numbers = pd.Series(stored[self._keep], self.rows, name=name)
+            self.reject(np.isinf(numbers), name, "is not a finite number")
+            return numbers
+        column = self._column(name)
+        values = self._parse_numbers(name)
+        if flags:
+            words = column.text.str.lower().map(_FLAGS).to_numpy(float, na_value=np.nan)
+            values = np.where(np.isnan(values), words, values)
+        bad = self._spread(name, ~np.isfinite(values) & ~column.missing())
+        self.reject(
+            bad, name, f"is not {'yes, no or ' if flags else ''}a number. Correct it or leave it blank"
+        )
+        return self._spread(name, values)
+
+    def dates(self, name: str) -> pd.Series:
+        """Local dates and times; NaT where blank."""
+        if self._cells[name].dtype.kind == "M" and name not in self._repeated:
+            stored = pd.DatetimeIndex(self._cells[name][self._keep]).tz_localize(None).as_unit("us")
+            return pd.Series(stored, self.rows, name=name)
+        column = self._column(name)
+        missing = column.missing() | ~self._used(name)
+        values = parse_dates(column.text.where(~missing, ""), lambda days: self._settle_order(name, days))
+        self.reject(
+            self._spread(name, np.isnat(values) & ~missing), name, "is not a date. Write it as 2025-01-31"
+        )
+        return self._spread(name, values)
+
+    def clocks(self, name: str) -> pd.Series:
+        """Times of day; NaT where a cell holds something else."""
+        return self._spread(name, parse_clocks(split_stamps(self._column(name).text)[1]))
+
+    def inferred(self, name: str) -> pd.Series:
+        """Numbers if every filled cell is one (codes such as 007 are not), and otherwise text."""
+        if self._cells[name].dtype.kind == "f":
+            return self.numbers(name)
+        column = self._column(name)
+        filled = self._used(name) & ~column.missing()
+        text = column.text[filled & np.isnan(column.typed)]
+        bare = undress(text)
+        numeric = readable(bare, ".").all() or readable(bare, ",").all()
+        if numeric and not text.str.fullmatch("0[0-9]+|[0-9]{16,}").any():
+            return self.numbers(name)
+        return as_text(self.labels(name))
+
+    def _column(self, name: str, check: bool = True) -> _Distinct:
+        if check and name in self._repeated:
+            raise InputError(f"{self.label}: two columns are called '{name}'. Rename or remove one.")
+        if name not in self._parsed:
+            self._parsed[name] = _distinct(self._cells[name], guarded=self._separator is not None)
+        return self._parsed[name]
+
+    def _spread(self, name: str, values: np.ndarray) -> pd.Series:
+        return pd.Series(values[self._column(name).codes[self._keep]], self.rows, name=name)
+
+    def _used(self, name: str) -> np.ndarray:
+        column = self._column(name)
+        used = np.zeros(len(column.text), bool)
+        used[column.codes[self._keep]] = True
+        return used
+
+    def _written(self) -> Iterable[pd.Series]:
+        """The distinct texts of every column, as evidence of how this file writes numbers and dates."""
+        for name in self.headers:
+            if self._cells[name].dtype.kind == "O":
+                column = self._column(name, check=False)
+                yield column.text[np.isnan(column.typed)]
+
+    def _parse_numbers(self, name: str) -> np.ndarray:
+        column = self._column(name)
+        written = np.isnan(column.typed)
+        text = column.text.where(written & self._used(name), "")
+        bare = undress(text)
+        decimal = self._decimal or self._settle_decimal(name, bare)
+        return np.where(written, parse_numbers(text, bare, decimal), column.typed)
+
+    def _settle_decimal(self, name: str, bare: pd.Series) -> str:
+        def lead_of_point(texts: pd.Series) -> int:
+            return int(readable(texts, ".").sum() - readable(texts, ",").sum())
+
+        unclear = bare.str.contains("[.,]").to_numpy(bool) & readable(bare, ".")
+        lead = lead_of_point(bare)
+        if not lead and not unclear.any():
+            return "."
+        if not lead and self._separator in (None, ",") and not bare.str.contains(",").any():
+            return "."
+        lead = lead or sum(lead_of_point(undress(texts)) for texts in self._written())
+        if not lead:
+            problem = "could have a decimal mark or a thousands mark. Set `decimal` to '.' or ','"
+            self.reject(self._spread(name, unclear), name, problem)
+        return "." if lead > 0 else ","
+
+    def _settle_order(self, name: str, days: pd.Series) -> str:
+        if self._date_order:
+            return self._date_order
+        orders = possible_orders(days)
+        if len(orders) > 1:
+            dated = [texts[texts.str.match(NUMERIC_DATE)] for texts in self._written()]
+            orders = possible_orders(split_stamps(pd.concat(dated))[0].unique())
+        if len(orders) > 1:
+            problem = f"can be read in more than one order. Set `date_order` to {' or '.join(orders)}"
+            self.reject(self.matches(name, f"{NUMERIC_DATE}.*"), name, problem)
+        return orders[0]
+
+    def _skip_non_data(self) -> None:
+        """Leave out empty rows and repeated headers, and the footnotes and totals that end a report."""
+        blank, header = self._keep.copy(), self._keep.copy()
+        for name, written in self.headers.items():
+            if not (blank.any() or header.any()):
+                break
+            column = self._column(name, check=False)
+            blank &= (column.text == "").to_numpy(bool)[column.codes]
+            header &= (column.text.str.lstrip("\ufeff") == written).to_numpy(bool)[column.codes]
+        header &= len(self.headers) > 1
+        self._keep = ~(blank | header)
+        self.skipped = int(header.sum())
+        for position in np.flatnonzero(self._keep)[:0:-1][:10]:
+            if not self._is_footer(position, after_gap=blank[max(position - 4, 0) : position].any()):
+                break
+            self._keep[position] = False
+            self.skipped += 1
+
+    def _is_footer(self, position: int, after_gap: bool) -> bool:
+        def filled(at: int) -> dict[str, str]:
+            cells = self._cells.iloc[at].dropna().items()
+            return {name: text for name, cell in cells if (text := _cell_text(cell).strip())}
+
+        cells, first = filled(position), filled(int(self._keep.argmax()))
+        label = next(iter(cells.values()), "")
+        if len(cells) == 1 < len(first) and (label.startswith("#") or (" " in label and after_gap)):
+            return True
+        if len(cells) == 1 < len(first) and re.match(r"(?i)\(?[0-9,]+ (rows?|records?)\b|source:", label):
+            return True
+        if not re.fullmatch(TOTAL_LABEL, label):
+            return False
+        # Total is also a brand, so the row has to look like a sum.
+        figures = [name for name, text in cells.items() if re.fullmatch("[^A-Za-z]*[0-9][^A-Za-z]*", text)]
+        if len(figures) < len(cells) - 1:
+            return False
+        above = self._keep & (np.arange(len(self._keep)) < position)
+        for name in figures:
+            values = self._parse_numbers(name)[self._column(name).codes]
+            if above.sum() > 1 and np.isclose(np.nansum(values[above]), values[position], rtol=1e-4):
+                return True
+        return len(cells) < len(first)
+
+
+def as_text(labels: pd.Series) -> pd.Series:
+    """A categorical of ids as ordinary text."""
+    return labels.astype(labels.cat.categories.dtype)
+
+
+def open_table(
+    source: Path | str | pd.DataFrame,
+    *,
+    expected: Collection[str] = (),
+    name: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Open a table without parsing it. `expected` headers help to find its sheet, separator and first row."""
+    if isinstance(source, pd.DataFrame):
+        return Table(frame_grid(source), name or "table", decimal, date_order)
+    return Table(read_grid(Path(source), expected, sheet, encoding, name), str(source), decimal, date_order)
+
+
+def read_table(
+    source: Path | str | pd.DataFrame,
+    *,
+    ids: Collection[str] = (),
+    numbers: Collection[str] = (),
+    dates: Collection[str] = (),
+    required: Collection[str] = (),
+    name: str | None = None,
+    **settings: str | None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel or Parquet file, or clean a DataFrame, under lower_snake_case headers.
+
+    `ids` are text as typed, `numbers` float64 (yes and no are 1 and 0) and `dates` datetime64. Other columns
+    are float64 if every filled cell is a number, and otherwise text. Only `required` columns must exist, and
+    a required id may not be blank. `name` stands for a DataFrame in messages and picks a sheet of that name.
+    `settings` are `decimal` ('.' or ','), `date_order` (dmy, mdy or ymd), `sheet` and `encoding`.
+    """
+    table = open_table(source, expected=[*ids, *numbers, *dates, *required], name=name, **settings)
+    for wanted in required:
+        table.require(wanted)
+    asked = {table.find(wanted): wanted for wanted in (*required, *ids, *numbers, *dates)}
+    columns = {}
+    for column in table.headers:
+        wanted = asked.get(column, column)
+        if wanted in ids:
+            values = as_text(table.ids(column))
+            if wanted in required:
+                table.reject(values.isna(), column, "is blank. Fill it in or remove the row")
+        elif wanted in numbers:
+            values = table.numbers(column, flags=True)
+        else:
+            values = table.dates(column) if wanted in dates else table.inferred(column)
+        columns[snake_case(wanted)] = values
+    return pd.DataFrame(columns).reset_index(drop=True)
