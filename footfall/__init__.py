@@ -1,1 +1,38 @@
-"""Footfall: an agent-based consumer-market simulator."""
+"""Footfall: an agent-based consumer-market simulator.
+
+The imports below are the public API. Each happens when its name is first used, so start-up stays quick.
+A module directly under `footfall` must not share a name with one of them: importing it would hide the name.
+"""
+
+import ast
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from abm.errors import InputError as InputError
+    from footfall.output import Result as Result
+    from footfall.output import load_result as load_result
+
+    __version__: str
+else:
+
+    @cache
+    def _homes() -> dict[str, str]:
+        """The module of each public name, read from the imports that type checkers see."""
+        nodes = ast.walk(ast.parse(Path(__file__).read_bytes()))
+        imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        return {name.asname: node.module for node in imports for name in node.names if name.asname}
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__":
+            return sorted(_homes())
+        if name == "__version__":
+            return import_module("importlib.metadata").version("footfall")
+        if name not in _homes():
+            raise AttributeError(f"module 'footfall' has no attribute '{name}'")
+        return getattr(import_module(_homes()[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted(_homes())

@@ -1,0 +1,29 @@
+# Needs only Python 3.11 or later: `make demo PYTHON=python3.12` picks one.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/demo.installed
+	$(BIN)/footfall demo
+
+test: .venv/dev.installed
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Footfall needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/demo.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[app,datasets]'
+	@touch $@
+
+.venv/dev.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/demo.installed

@@ -1,0 +1,22 @@
+"""The charts of the reports and the app: functions from DataFrames to Plotly figures.
+
+A figure is a plain dict that is ready for JSON; `plotly.graph_objects.Figure(chart)` makes it an object.
+"""
+
+from footfall.charts.general import bars, heat_map, lines, scatter
+from footfall.charts.shares import leaders_and_other, shares_over_time
+from footfall.charts.theme import CONFIG, OTHER, Chart, series_colors, shared_colors
+
+__all__ = [
+    "CONFIG",
+    "OTHER",
+    "Chart",
+    "bars",
+    "heat_map",
+    "leaders_and_other",
+    "lines",
+    "scatter",
+    "series_colors",
+    "shared_colors",
+    "shares_over_time",
+]

@@ -1,0 +1,125 @@
+"""manifest.json: where a result came from. It is written last, so it also marks a folder as finished."""
+
+import hashlib
+import json
+import math
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from abm.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+Input = Path | pd.DataFrame
+
+
+def _rows_or_path(source: Input) -> Any:
+    return plain(source.to_dict("records")) if isinstance(source, pd.DataFrame) else str(source)
+
+
+def plain(value: Any, describe: Callable[[Input], Any] = _rows_or_path) -> Any:
+    """`value` in JSON's own types. What is not a finite number becomes null."""
+    if isinstance(value, Path | pd.DataFrame):
+        return describe(value)
+    if isinstance(value, BaseModel):
+        return plain(value.model_dump(), describe)
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): plain(item, describe) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist(), describe)
+    if isinstance(value, list | tuple):
+        return [plain(item, describe) for item in value]
+    if isinstance(value, set | frozenset):
+        return [plain(item, describe) for item in sorted(value, key=str)]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or value is pd.NA or value is pd.NaT:
+        return None
+    return value if isinstance(value, str | int) else str(value)
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(plain(value), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def content_hash(source: Input) -> str:
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    text_columns = {name: str for name, kind in source.dtypes.items() if kind == np.dtype(object)}
+    rows = pd.util.hash_pandas_object(source.astype(text_columns), index=False)
+    return hashlib.sha256(repr(list(source.columns)).encode() + rows.to_numpy().tobytes()).hexdigest()
+
+
+@cache
+def versions() -> dict[str, str]:
+    packages = ("footfall", "mesa", "numba", "numpy", "pandas", "scipy")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The settings and inputs that decide a result."""
+
+    command: str = "result"
+    settings: Any = None
+    seed: int | None = None
+    inputs: list[dict[str, Any]] = field(default_factory=list)
+    fingerprint: str = "unknown"
+
+    @classmethod
+    def of(
+        cls, command: str, settings: Any = None, inputs: Iterable[Input] = (), seed: int | None = None
+    ) -> Self:
+        """Hash `inputs`, and every Path and DataFrame in `settings`."""
+        seen: dict[Path | int, dict[str, Any]] = {}
+
+        def describe(source: Input) -> dict[str, Any]:
+            if isinstance(source, pd.DataFrame):
+                if id(source) not in seen:
+                    seen[id(source)] = {"rows": len(source), "sha256": content_hash(source)}
+                return seen[id(source)]
+            path = source.resolve()
+            if path not in seen:
+                # A missing file is for its reader to explain.
+                seen[path] = {"path": str(path), "sha256": content_hash(path) if path.is_file() else None}
+            return seen[path]
+
+        resolved = plain(settings, describe)
+        given = [command, seed, settings, list(inputs)]
+        # Contents count and locations do not, so that moved work can still be resumed.
+        identity = [versions()["footfall"], plain(given, lambda source: describe(source)["sha256"])]
+        fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        return cls(command, resolved, seed, list(seen.values()), fingerprint)
+
+    def manifest(self, **contents: Any) -> dict[str, Any]:
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        head = {"format_version": FORMAT_VERSION, "created": created, "versions": versions()}
+        return head | vars(self) | contents
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder} holds no finished result: it has no {MANIFEST}.")
+    try:
+        manifest = json.loads(path.read_bytes())
+        is_newer = manifest["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or was not written by Footfall.") from error
+    if is_newer:
+        raise InputError(
+            f"{folder} was written by a newer Footfall (format {manifest['format_version']}; "
+            f"this one reads up to {FORMAT_VERSION}). Upgrade Footfall to open it."
+        )
+    return manifest

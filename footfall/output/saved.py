@@ -1,0 +1,63 @@
+"""Opening a result folder again."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from abm.errors import InputError
+from footfall.output.manifest import Provenance, read_manifest
+from footfall.output.result import Result
+
+
+class SavedResult(Result):
+    """A folder's summary and tables. Each table is also an attribute, as on the result that was saved."""
+
+    manifest: dict[str, Any]
+    saved_tables: dict[str, pd.DataFrame]
+
+    def lead(self) -> list[str]:
+        return self.manifest["lead"]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self.saved_tables
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in vars(self).get("saved_tables", {}):
+            raise AttributeError(f"This result has no table '{name}'")
+        return self.saved_tables[name]
+
+
+def load_result(folder: str | Path) -> SavedResult:
+    """Open the tables and the summary of a finished result folder."""
+    folder = Path(folder).expanduser()
+    manifest = read_manifest(folder)
+    try:
+        return SavedResult(
+            title=manifest["title"],
+            summary=json.loads((folder / "summary.json").read_bytes()),
+            provenance=Provenance(**{key: manifest[key] for key in vars(Provenance())}),
+            folder=folder,
+            manifest=manifest,
+            saved_tables={
+                name: _read(folder / f"{Path(name).name}.csv", kinds)
+                for name, kinds in manifest["tables"].items()
+            },
+        )
+    except (OSError, KeyError, ValueError) as error:
+        raise InputError(f"{folder} is damaged: {error}") from error
+
+
+def _read(path: Path, kinds: dict[str, str]) -> pd.DataFrame:
+    """Columns get back the kind that they were saved with, so the product 007 stays text."""
+    types = {name: str for name, kind in kinds.items() if kind not in "iufb"}
+    table = pd.read_csv(
+        path, dtype=types, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
+    for name in types:
+        if kinds[name] == "M":
+            table[name] = pd.to_datetime(table[name], format="ISO8601")
+        else:  # without the apostrophe that keeps a spreadsheet from running the text
+            table[name] = table[name].str.replace(r"^'(\s*'*[-=+@])", r"\1", regex=True)
+    return table
