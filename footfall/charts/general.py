@@ -97,7 +97,7 @@ def lines(
             rows = rows.sort_values(x) if rows[x].dtype.kind in "iufM" else rows
             if low and high:
                 bands.append(legend | _band(rows, x, low, high, color))
-            line = {
+            line: dict[str, Any] = {
                 "type": "scatter",
                 "x": values(rows[x]),
                 "y": values(rows[y]),

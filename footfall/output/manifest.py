@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from abm.errors import InputError
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-Input = Path | pd.DataFrame
+Input: TypeAlias = Path | pd.DataFrame
 
 
 def _rows_or_path(source: Input) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from footfall.charts import CONFIG, Chart
 from footfall.output.table import Table
 
-Block = str | Table | pd.DataFrame | Chart | Sequence[Chart]
+Block: TypeAlias = str | Table | pd.DataFrame | Chart | Sequence[Chart]
 """A paragraph, a table, a chart, or a list of charts that stand side by side."""
 
 

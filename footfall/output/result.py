@@ -29,7 +29,7 @@ class Result(_Declared):
     """Labelled tables, a summary and a report.
 
     A subclass declares its tables as fields (`sales: pd.DataFrame` is saved as sales.csv, without its index)
-    and overrides `lead`, `key_figures`, `sections` and `brief`. `title` and `summary` are fields: pass them in.
+    and overrides `lead`, `key_figures`, `sections` and `brief`. `title` and `summary` are passed in.
     """
 
     workbook: ClassVar[str | None] = None
