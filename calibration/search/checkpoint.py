@@ -22,7 +22,7 @@ class _Saved(BaseModel):
 
 
 class Checkpoint:
-    """The losses of each generation. A resumed search proposes the same points and reads their losses here."""
+    """The losses of each generation. A resumed search proposes the same points and finds them here."""
 
     def __init__(self, path: Path | None, search: dict[str, Any]) -> None:
         self.path = path

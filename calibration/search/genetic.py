@@ -14,6 +14,13 @@ def select_parents(ranked: np.ndarray, count: int) -> list[list[float]]:
     return [winner.genes.copy() for winner in tools.selTournament(members, count, tournsize=2)]
 
 
+def mutate_genes(members: list[list[float]], eta: float) -> np.ndarray:
+    """Change about one gene of each member, within the unit cube. A lower `eta` jumps further."""
+    for member in members:
+        tools.mutPolynomialBounded(member, eta, low=0.0, up=1.0, indpb=1 / len(member))
+    return np.array(members)
+
+
 class GeneticAlgorithm:
     """Breeds from the best points so far, whichever sampler found them."""
 
@@ -24,9 +31,7 @@ class GeneticAlgorithm:
         children = select_parents(self.history.ranked[: self.count], self.count)
         for first, second in zip(children[::2], children[1::2], strict=False):
             tools.cxSimulatedBinaryBounded(first, second, eta=2, low=0.0, up=1.0)
-        for child in children:
-            tools.mutPolynomialBounded(child, eta=20, low=0.0, up=1.0, indpb=1 / len(child))
-        return np.array(children)
+        return mutate_genes(children, eta=20)
 
     def observe(self, points: np.ndarray, losses: np.ndarray) -> None:
         """The history is its whole population."""
