@@ -1,0 +1,96 @@
+"""A Mesa agent that views one row of the market's arrays."""
+
+from typing import TYPE_CHECKING
+
+import mesa
+import numpy as np
+import pandas as pd
+
+from abm.choice import NOTHING, probabilities
+from abm.errors import positions_of
+from abm.occasions import Block, Occasions
+from abm.values import dense
+
+if TYPE_CHECKING:
+    from abm.model import MarketModel
+
+
+class Consumer(mesa.Agent):
+    """Subclass it and override `choose` for a rule of your own: `Loyalist(model, "17")` takes over customer 17."""
+
+    model: "MarketModel"
+
+    def __init__(self, model: "MarketModel", customer: str | int) -> None:
+        self.customer = str(customer)
+        ids = model.market.population.ids
+        self.row = (
+            ids.get_loc(self.customer)
+            if self.customer in ids
+            else positions_of([self.customer], ids, "customer")
+        )
+        if self.row in model.views:
+            model.views[self.row].remove()
+        super().__init__(model)
+        self.unique_id = self.row + 1
+        getattr(mesa.Agent, "_ids", {}).pop(model, None)  # Mesa 3.3 would keep the model alive for ever
+        model.views[self.row] = self
+        model.own_choosers.discard(self.row)
+        if type(self).choose is not Consumer.choose:
+            model.own_choosers.add(self.row)
+
+    @property
+    def segment(self) -> str:
+        return self.model.market.segments[self.model.market.population.segment[self.row]]
+
+    @property
+    def store(self) -> str:
+        return self.model.market.stores[self.model.market.home_store[self.row]]
+
+    @property
+    def last_product(self) -> str | None:
+        """The latest purchase of this run."""
+        product = self.model.last_product[self.row]
+        return None if product == NOTHING else self.model.market.catalog.ids[product]
+
+    @property
+    def neighbours(self) -> list["Consumer"]:
+        market = self.model.market
+        rows = market.network[[self.row]].indices
+        if market.scenario.network.kind == "complete":
+            local = market.population.local
+            rows = np.setdiff1d(np.flatnonzero(local == local[self.row]), self.row)
+        return [self.model.consumer(customer) for customer in market.population.ids[rows]]
+
+    def options(self) -> pd.DataFrame:
+        """What is on their shelf now: price, utility, probability, and each term's part of the utility."""
+        market, row = self.model.market, np.array([self.row], np.int32)
+        local = int(market.population.local[self.row])
+        visit = Occasions(self.model.day, row, market.home_store[row], market.population.keys[row], local)
+        return self._options(self.model.block(visit))
+
+    def _options(self, block: Block) -> pd.DataFrame:
+        model, segment = self.model, block.segment[0]
+        rule, values = model.coefficients, model.values(block)
+        utility, available = model.utility(block, values)(), block.shelf.available[block.row[0]]
+        deliberate, tremble = probabilities(utility, rule.logit[segment])[0], rule.tremble[segment]
+        columns = {
+            "shelf_price": block.shelf.price[block.row[0]],
+            "utility": utility[0],
+            "probability": (1 - tremble) * deliberate + tremble / max(1, available.sum()),
+        }
+        for term, beta, forms in zip(rule.terms, rule.beta[segment], values, strict=True):
+            columns[term.name] = columns.get(term.name, 0) + beta * dense(forms, block.shape)[0]
+        return pd.DataFrame(columns, index=model.market.catalog.ids[block.products])[available]
+
+    def choose(self, options: pd.DataFrame, suggested: str | None) -> str | None:
+        """The product to buy, or None. `suggested` is what the market's own rule picked."""
+        return suggested
+
+    def decide(self, block: Block, column: int) -> int:
+        """`choose`, in the engine's terms."""
+        ids, options = self.model.market.catalog.ids[block.products], self._options(block)
+        product = self.choose(options, None if column == NOTHING else ids[column])
+        if product is None:
+            return NOTHING
+        positions_of([product], options.index, "product on the shelf called")
+        return ids.get_loc(product)

@@ -1,0 +1,91 @@
+"""What all events share: whom they reach, and when."""
+
+from contextlib import suppress
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Union
+
+import numpy as np
+from pydantic import BeforeValidator, PlainValidator, SerializeAsAny, TypeAdapter, WithJsonSchema
+
+from abm.errors import InputError, suggest
+from abm.schema import Names, Strict
+from abm.shelf import Shelf
+
+if TYPE_CHECKING:
+    from abm.market import Market
+
+EVENTS: dict[str, type["Event"]] = {}
+Cells = tuple[np.ndarray, ...]  # an index into a shelf's arrays
+
+
+def _when(value: Any) -> int | date:
+    if isinstance(value, date):
+        return value.date() if isinstance(value, datetime) else value
+    with suppress(ValueError):
+        return date.fromisoformat(value) if "-" in str(value)[1:] else int(str(value).removesuffix(".0"))
+    raise ValueError(f"give a step number or a date such as 2018-01-31, not '{value}'")
+
+
+When = Annotated[int | date, PlainValidator(_when), WithJsonSchema({"type": ["integer", "string"]})]
+
+
+class Event(Strict):
+    """Subclasses set a default for `kind`, and implement `apply`."""
+
+    priority: ClassVar[int] = 0  # events of one day apply in this order, then by their start
+
+    kind: str
+    products: Names | None = None
+    """The products that it changes; all of them if neither this, `brand` nor `where` is given."""
+    brand: Names | None = None
+    """Only products of these brands."""
+    where: dict[str, Names] = {}  # noqa: RUF012
+    """Only products with these attribute values."""
+    stores: Names | None = None
+    """Only in these stores."""
+    segments: Names | None = None
+    """Only for these consumer segments."""
+    start: When = 1
+    """The first step, or a date if the scenario has a `start`."""
+    end: When | None = None
+    """The last step or date, inclusive; it lasts if this is left out."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        EVENTS[cls.model_fields["kind"].default] = cls
+
+    def targets(self, market: "Market") -> np.ndarray:
+        """The catalog rows that it changes."""
+        catalog = market.catalog
+        chosen = np.ones(len(catalog), bool)
+        if self.products is not None:
+            chosen = np.isin(np.arange(len(catalog)), catalog.rows(self.products))
+        for attribute, values in (self.where | ({"brand": self.brand} if self.brand else {})).items():
+            chosen &= catalog.having(attribute, values)
+        if not chosen.any():
+            raise InputError("no product matches all of its conditions.")
+        return np.flatnonzero(chosen)
+
+    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+        raise NotImplementedError
+
+
+def _by_kind(event: Any) -> Any:
+    if not isinstance(event, dict):
+        return event
+    kind = str(event.get("kind", ""))
+    if kind not in EVENTS:
+        raise ValueError(
+            f"{f'kind {kind!r} is not known' if kind else 'give a kind'}. {suggest(kind, EVENTS)}"
+        )
+    return EVENTS[kind].model_validate(event)
+
+
+class _EveryKind:
+    """Describes the registered kinds in the JSON Schema."""
+
+    def __get_pydantic_json_schema__(self, _: Any, handler: Any) -> Any:
+        return handler(TypeAdapter(Union[*EVENTS.values()]).core_schema)
+
+
+AnyEvent = Annotated[SerializeAsAny[Event], BeforeValidator(_by_kind), _EveryKind()]

@@ -1,0 +1,61 @@
+"""Events that change what a product costs."""
+
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from abm.errors import InputError, suggest
+from abm.events.base import Cells, Event
+from abm.schema import Names
+from abm.shelf import Shelf
+
+if TYPE_CHECKING:
+    from abm.market import Market
+
+
+class PriceChange(Event):
+    """A new regular price."""
+
+    kind: Literal["price"] = "price"
+    change: float | None = Field(None, gt=-1, le=100)
+    """The relative change: 0.05 is a rise of 5%."""
+    price: float | None = Field(None, gt=0)
+    """The new price, in place of `change`."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.change is None) == (self.price is None):
+            raise ValueError("give either `change` (0.05 is a rise of 5%) or the new `price`")
+        return self
+
+    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+        shelf.regular[cells] = self.price or shelf.regular[cells] * (1 + (self.change or 0))
+        shelf.price[cells] = shelf.regular[cells]
+
+
+class Promotion(Event):
+    """A promotion, with or without a discount. Where two overlap, the deeper discount holds."""
+
+    priority: ClassVar[int] = 1
+
+    kind: Literal["promotion"] = "promotion"
+    discount: float = Field(0, ge=0, lt=1)
+    """The share taken off the regular price: 0.2 is 20% off."""
+    kinds: Names | None = None
+    """Its kinds, such as display or mailer, in a market that tells them apart; the usual mix if left out."""
+
+    def targets(self, market: "Market") -> np.ndarray:
+        known = market.scenario.promotion_kinds
+        for kind in self.kinds or ():
+            if kind not in known:
+                raise InputError(f"kinds: '{kind}' is not among `promotion_kinds`. {suggest(kind, known)}")
+        return super().targets(market)
+
+    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+        shelf.price[cells] = np.minimum(shelf.price[cells], shelf.regular[cells] * (1 - self.discount))
+        shelf.promotion[cells] = 1
+        mix = market.scenario.promotion_kinds if self.kinds is None else dict.fromkeys(self.kinds, 1.0)
+        for kind, share in mix.items():
+            running = shelf.kinds.setdefault(kind, np.zeros_like(shelf.promotion))
+            running[cells] = np.maximum(running[cells], share)

@@ -1,0 +1,47 @@
+"""Events that change what is on sale."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from abm.events.base import Cells, Event
+from abm.shelf import Shelf
+
+if TYPE_CHECKING:
+    from abm.market import Market
+
+
+class Delisting(Event):
+    """Takes products off the shelf."""
+
+    priority: ClassVar[int] = 1
+
+    kind: Literal["delist"] = "delist"
+
+    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+        shelf.available[cells] = False
+
+
+class Launch(Event):
+    """Puts a new product on the shelf, or holds listed `products` back until its start."""
+
+    kind: Literal["launch"] = "launch"
+    product: dict[str, Any] | None = None
+    """The new product's row: `product`, `price`, and its attributes."""
+
+    @model_validator(mode="after")
+    def _names_a_product(self) -> Self:
+        if self.product is None and not (self.products or self.brand or self.where):
+            raise ValueError("describe the new `product`, as in {product: new, brand: A, price: 3.2}")
+        if self.product is not None and not self.product.get("product"):
+            raise ValueError("product: name the new product, as in {product: new, brand: A, price: 3.2}")
+        return self
+
+    def targets(self, market: "Market") -> np.ndarray:
+        return (
+            market.catalog.rows([str(self.product["product"])]) if self.product else super().targets(market)
+        )
+
+    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+        shelf.available[cells] = True

@@ -1,0 +1,255 @@
+"""The Mesa model, and the one loop that both simulation and replay go through."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import mesa
+import numpy as np
+from mesa.agent import AgentSet
+
+from abm.behavior import TREMBLING_HAND, Coefficients
+from abm.choice import NOTHING, Utility, inclusive_value, pick
+from abm.consumer import Consumer
+from abm.demand import CategoryDemand
+from abm.documents import Overrides, parse_overrides
+from abm.executor import in_threads
+from abm.market import Market
+from abm.occasions import Block, Occasions, Purchases, arrivals, occasion_keys
+from abm.randomness import normal, stream, uniform
+from abm.sales import MEASURES, Sales
+from abm.scenario import Behavior, ScenarioSource, load_scenario
+from abm.shelf import Shelf
+from abm.terms import TERMS, Appeal
+from abm.values import Values, as_values
+
+BLOCK_OCCASIONS = 8192
+BLOCK_CELLS = 1 << 22  # bounds what a term that returns a dense array allocates
+THREADED_FROM = 1500  # occasions a day; below this, handing work to threads costs more than it saves
+
+
+def _setting_path(name: str) -> str:
+    if name.partition(":")[0] in (*TERMS, TREMBLING_HAND):
+        return f"behavior.weights.{name}"
+    return f"behavior.{name}" if name in Behavior.known_keys() else name
+
+
+class MarketModel(mesa.Model):
+    """A market of consumers, stepped a week or a day at a time.
+
+    `rng` replaces the scenario's seed, and `replicate` changes the luck alone. Further keywords set a
+    weight, a parameter or a key of the scenario: `MarketModel("grocery.yaml", price=0.4, steps=10)`.
+    With `uncertain`, each replicate also draws its own coefficients from a fitted market's uncertainty.
+    """
+
+    def __init__(
+        self,
+        scenario: ScenarioSource | Market,
+        rng: int | None = None,
+        *,
+        replicate: int = 0,
+        uncertain: bool = False,
+        overrides: Overrides = (),
+        coefficients: Coefficients | None = None,
+        **settings: Any,
+    ) -> None:
+        changes = parse_overrides(overrides) | {
+            _setting_path(name): value for name, value in settings.items()
+        }
+        if not isinstance(scenario, Market) or changes or rng is not None:
+            source = scenario.scenario if isinstance(scenario, Market) else scenario
+            scenario = Market(load_scenario(source, changes, seed=None if rng is None else int(rng)))
+        self.market = market = scenario
+        self.replicate, self.day = replicate, 0
+        super().__init__(rng=int(self.luck("mesa")))
+        errors = {}
+        if uncertain and market.scenario.uncertainty:
+            errors = market.scenario.uncertainty.draw(np.random.default_rng(self.luck("coefficients")))
+        self.coefficients = (coefficients or market.coefficients).shifted(errors)
+        self.demand = CategoryDemand(market, errors)
+        self.terms = market.terms(self.coefficients.terms)
+        for term in self.terms:
+            if uncertain and isinstance(term, Appeal):
+                term.miss_by(normal(market.product_keys.astype(np.uint64), int(self.luck("appeal"))))
+        self.sales = Sales(market)
+        self.recorders: list[Callable[[Purchases], None]] = [self.sales.record]
+        """Each is called with every day's purchases."""
+        self.last_product = np.full(len(market.population), NOTHING, np.int32)
+        self.views: dict[int, Consumer] = {}
+        self.own_choosers: set[int] = set()
+        self._all_viewed = False
+        totals = {name: partial(_latest_total, measure=i) for i, name in enumerate(MEASURES)}
+        self.datacollector = mesa.DataCollector({"step": "current_step", **totals})
+
+    def luck(self, *purpose: int | str) -> np.uint64:
+        return stream(self.market.scenario.seed, self.replicate, *purpose)
+
+    @property
+    def current_step(self) -> int:
+        """How many steps have run."""
+        return len(self.sales.totals)
+
+    def step(self) -> None:
+        self.sales.open_step()
+        for _ in range(self.market.scenario.step_days):
+            self.run_day()
+        self.running = self.current_step < self.market.scenario.steps
+        self.datacollector.collect(self)
+
+    def run_day(self) -> None:
+        """Events, occasions, utility, choice and outcome; then all observe, so a day never sees itself."""
+        occasions = self.occasions()
+        busy = sum(map(len, occasions)) >= THREADED_FROM and not self.own_choosers
+        each = in_threads if busy else _in_turn
+        blocks = [part for some in occasions for part in self._split(some)]
+        if blocks:
+            bought = Purchases.join(each(lambda part: self.shop(self.block(part)), blocks))
+            each(lambda observe: observe(bought), self.observers())
+        self.day += 1
+
+    def occasions(self) -> list[Occasions]:
+        """Who shops today, by local market."""
+        market, population = self.market, self.market.population
+        luck = self.luck("day", self.day)
+        if market.scenario.consumers.arrivals == "daily":
+            consumer = np.arange(len(population), dtype=np.int32)
+            key = occasion_keys(population.keys, consumer, np.zeros(len(consumer), np.uint64), luck)
+        else:
+            arrive = partial(arrivals, population.keys, self.demand.trip_rate, self.demand.no_trip, luck)
+            ranges = pairwise([*range(0, len(population), 1 << 16), len(population)])
+            parts = in_threads(lambda bounds: arrive(*bounds), ranges)
+            consumer, key = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        store, edges = market.home_store.take(consumer), np.searchsorted(consumer, population.edges).tolist()
+        return [
+            Occasions(self.day, consumer[first:last], store[first:last], key[first:last], local)
+            for local, (first, last) in enumerate(pairwise(edges))
+            if first < last
+        ]
+
+    def _split(self, occasions: Occasions) -> list[Occasions]:
+        products = self.market.catalog.slices[occasions.local]
+        most = max(1, min(BLOCK_OCCASIONS, BLOCK_CELLS // (products.stop - products.start)))
+        if len(occasions) <= min(most, THREADED_FROM):
+            return [occasions]
+        parts = 2 * -(-len(occasions) // (2 * most))  # even, so that threads finish together
+        size = -(-len(occasions) // parts)
+        return [occasions.take(slice(first, first + size)) for first in range(0, len(occasions), size)]
+
+    def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
+        """Today's shelves, and the row of them that each occasion sees."""
+        timeline = self.market.timeline
+        return timeline.on(occasions.day, occasions.local), timeline.rows(
+            occasions.local, occasions.store, segment
+        )
+
+    def block(self, occasions: Occasions) -> Block:
+        segment = self.market.population.segment.take(occasions.consumer)
+        shelf, row = self.shelf(occasions, segment)
+        shelf, row = shelf.narrowed(row)
+        products = self.market.catalog.slices[occasions.local]
+        return Block(**vars(occasions), products=products, segment=segment, shelf=shelf, row=row)
+
+    def values(self, block: Block) -> list[Values]:
+        """Each term's values, in the order of `terms`. A term that has no weight is not asked."""
+        used = self.coefficients.beta.any(axis=0)
+        return [
+            as_values(t.values(block), block.shape) if on else []
+            for t, on in zip(self.terms, used, strict=True)
+        ]
+
+    def utility(self, block: Block, values: list[Values]) -> Utility:
+        return Utility(block.per_shelf(block.shelf.absent), values, self.coefficients.beta, block.segment)
+
+    def shop(self, block: Block) -> Purchases:
+        """Draw what each occasion buys. A replay takes that from its log."""
+        values = self.values(block)
+        column = self.choose(block, values)
+        if self.demand.responds:
+            column[~self.demand.buys(block.consumer, self.gain(block, values), block.key)] = NOTHING
+        for i in (
+            np.flatnonzero(np.isin(block.consumer, list(self.own_choosers))) if self.own_choosers else ()
+        ):
+            column[i] = self.views[block.consumer[i]].decide(block.take(slice(i, i + 1)), column[i])
+        if column.min() == NOTHING:
+            block, column = block.take(column != NOTHING), column[column != NOTHING]
+        product = column + np.int32(block.products.start)
+        price = block.shelf.price.take(block.row * block.shape[1] + column)
+        quantity = self.demand.quantity(block.consumer, product, price, block.key)
+        return Purchases(block.day, block.consumer, block.store, block.key, product, quantity, price)
+
+    def choose(self, block: Block, values: list[Values]) -> np.ndarray:
+        """Each occasion's column. A trembling hand is a mode without coefficients, where all products tie."""
+        rule, mode = self.coefficients, block.segment
+        trembles = uniform(block.key, "trembling hand") < rule.tremble.take(mode)
+        mode = np.where(trembles, np.int32(len(rule.beta)), mode)
+        beta = np.concatenate([rule.beta, np.zeros((1, len(values)))])
+        utility = Utility(block.per_shelf(block.shelf.absent), values, beta, mode)
+        logit, keys = np.append(rule.logit, False).take(mode), self.market.product_keys[block.products]
+        return np.concatenate(
+            [pick(utility(rows), logit[rows], block.key[rows], keys) for rows in utility.pieces()]
+        )
+
+    def gain(self, block: Block, values: list[Values]) -> np.ndarray | float:
+        """How much more today's shelf is worth to each shopper than the regular shelf."""
+        timeline = self.market.timeline
+        shelf = timeline.regular(block.local)
+        if block.shelf is shelf:
+            return 0.0
+        shelf, row = shelf.narrowed(timeline.rows(block.local, block.store, block.segment))
+        regular = replace(block, shelf=shelf, row=row)
+        usual = [
+            as_values(term.values(regular), block.shape) if term.reads_shelf and forms else forms
+            for term, forms in zip(self.terms, values, strict=True)
+        ]
+        today, before = self.utility(block, values), self.utility(regular, usual)
+        logit = self.coefficients.logit[block.segment]
+        gains = [
+            inclusive_value(today(r), logit[r]) - inclusive_value(before(r), logit[r]) for r in today.pieces()
+        ]
+        return np.concatenate(gains).clip(-1e3, 1e3)
+
+    def observers(self) -> list[Callable[[Purchases], None]]:
+        """Stable terms estimate what a promotion cannot change, so they learn from real purchases only."""
+        return [*(term.observe for term in self.terms if not term.stable), self._record]
+
+    def _record(self, bought: Purchases) -> None:
+        self.last_product[bought.consumer] = bought.product
+        for record in self.recorders:
+            record(bought)
+
+    def consumer(self, customer: str | int) -> Consumer:
+        """The agent with this id."""
+        row = int(self.market.population.rows([str(customer)])[0])
+        return self.views.get(row) or Consumer(self, customer)
+
+    def _view_everyone(self) -> None:
+        if not getattr(self, "_all_viewed", True):
+            self._all_viewed = True
+            for row, customer in enumerate(self.market.population.ids):
+                if row not in self.views:
+                    Consumer(self, customer)
+
+    @property
+    def agents(self) -> AgentSet:
+        """Made when first asked for, so that a run which never asks costs no objects."""
+        self._view_everyone()
+        return super().agents
+
+    @property
+    def agents_by_type(self) -> dict[type, AgentSet]:
+        self._view_everyone()
+        return super().agents_by_type
+
+    @property
+    def agent_types(self) -> list[type]:
+        return list(self.agents_by_type)
+
+
+def _latest_total(model: MarketModel, measure: int) -> float:
+    return float(model.sales.totals[-1][..., measure].sum()) if model.sales.totals else 0.0
+
+
+def _in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    return [function(item) for item in items]

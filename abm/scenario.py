@@ -1,0 +1,197 @@
+"""The schema of a scenario file."""
+
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pandas as pd
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+
+from abm.behavior import Behavior, Segment, Uncertainty, extend_behavior
+from abm.documents import Document, Overrides, merge, name_of, override, read_document, validate
+from abm.events import AnyEvent
+from abm.network import NetworkSpec
+from abm.schema import Names, Strict, TableSource
+
+FORMAT = 1
+MAX_CONSUMERS = 20_000_000
+MAX_PRODUCTS = 1_000_000
+MAX_STEPS = 20_000
+MAX_RATE = 100  # occasions per consumer per day
+
+
+class ProductsSpec(Strict):
+    table: TableSource | None = None
+    """A row per product: `product`, then `price`, `cost`, `market`, `appeal` and attributes, all optional."""
+    generate: int | None = Field(None, ge=1, le=MAX_PRODUCTS)
+    """Make up this many products, in place of a table."""
+    brands: int = Field(8, ge=1, le=10_000)
+    """How many brands the made-up products have."""
+    markets: int = Field(1, ge=1, le=10_000)
+    """How many local markets the made-up products are spread over."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.table is None) == (self.generate is None):
+            raise ValueError("give a list of products, a table's path, or {generate: 96}")
+        return self
+
+
+class ConsumersSpec(Strict):
+    count: int | None = Field(None, ge=1, le=MAX_CONSUMERS)
+    """Make up this many consumers, in place of a table."""
+    table: TableSource | None = None
+    """A row per consumer: `customer`, then `purchase_rate`, `segment`, `store`, `market`, `x`, `y` and
+    demographics, all optional."""
+    purchase_rate: float = Field(0.5, ge=0)
+    """Purchases per consumer per step, at the regular shelf."""
+    rate_spread: float = Field(0, ge=0, le=3)
+    """How much consumers' rates differ: the standard deviation of their logarithm."""
+    arrivals: Literal["random", "daily"] = "random"
+    """`random` is a Poisson process; `daily` gives everyone exactly one occasion a day, as in a lab task."""
+    ideal_points: TableSource | None = None
+    """`customer`, and a column per numeric attribute or `attribute=level`. Without it, ideal points are
+    estimated from `history`, or drawn at random if there is none."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.table is None) == (self.count is None):
+            raise ValueError("give a list of consumers, a table's path, or {count: 10000}")
+        return self
+
+
+class Store(Strict):
+    share: float = Field(1, ge=0)
+    """Its share of the consumers who have no `store` of their own, relative to the other stores'."""
+    products: Names | None = None
+    """What it carries; everything if this is left out."""
+    prices: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012
+    """Its own regular prices, by product."""
+
+
+class Scales(Strict):
+    price: Literal["product"] | Annotated[float, Field(gt=0)] | None = None
+    """Cheapness is -log(price / this): a price, or `product` for each product's own `reference_price`.
+    The default is the mean regular price."""
+    distance: float | None = Field(None, gt=0)
+    """The distance that costs one unit of closeness; by default the typical one between two products."""
+    attributes: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012
+    """The difference in a numeric attribute that counts as a distance of 1; by default two standard
+    deviations."""
+
+
+class Demand(Strict):
+    category_elasticity: float | None = Field(None, le=0, ge=-20)
+    """How purchases respond when all prices rise by 1%. It sets `attraction`."""
+    attraction: float | None = Field(None, ge=0)
+    """How the log odds of buying respond to the worth of the whole shelf. 0 is a fixed market."""
+    buy_probability: float = Field(0.5, gt=0.001, lt=1)
+    """The chance that a trip ends in a purchase at the regular shelf, where `attraction` applies. A column
+    of that name in the consumers' table overrides it."""
+    quantity: float = Field(1, ge=1, le=100)
+    """Mean units per purchase at the regular price. A column of the consumers' table overrides it."""
+    quantity_elasticity: float = Field(0, le=0, ge=-20)
+    """How the units beyond the first respond to the price of the chosen product."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.category_elasticity is not None and self.attraction is not None:
+            raise ValueError("give `category_elasticity` or `attraction`, and set the other to null")
+        return self
+
+
+def _table_or_section(value: Any) -> Any:
+    return {"table": value} if isinstance(value, str | Path | list | pd.DataFrame) else value
+
+
+class Scenario(Strict):
+    """A market to simulate."""
+
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    """The version of this file format."""
+    name: str = "Market"
+    """A title for reports."""
+    seed: int = Field(1, ge=0)
+    """Decides the made-up products, consumers and network, and the luck of each replicate."""
+    steps: int = Field(26, ge=1, le=MAX_STEPS)
+    """How many steps to run. They are numbered from 1."""
+    step: Literal["week", "day"] = "week"
+    """The unit of rates, events and reports. The market itself always moves day by day."""
+    start: date | None = None
+    """The date on which step 1 begins, so that events can use dates."""
+    replicates: int | None = Field(None, ge=1, le=10_000)
+    """How many times to run it with different luck; by default each command decides."""
+    products: Annotated[
+        ProductsSpec, BeforeValidator(_table_or_section, json_schema_input_type=ProductsSpec | TableSource)
+    ]
+    """A list of products, a table's path, or a section."""
+    attributes: Names | None = None
+    """The product columns that ideal points and likeness use; by default all without a meaning of their own."""
+    categories: Names = []  # noqa: RUF012
+    """Columns that hold labels although they look like numbers. `brand` always does."""
+    consumers: Annotated[
+        ConsumersSpec, BeforeValidator(_table_or_section, json_schema_input_type=ConsumersSpec | TableSource)
+    ] = Field(default_factory=lambda: ConsumersSpec(count=1000))
+    """A section, a list of consumers, or a table's path."""
+    stores: dict[str, Store] = {}  # noqa: RUF012
+    """Stores or zones with their own shelves, by name."""
+    shelves: TableSource | None = None
+    """Store shelves as a table of `store`, `product` and optionally `price`. A store carries what it lists."""
+    network: NetworkSpec = Field(default_factory=NetworkSpec)
+    """Who sees whose purchases."""
+    behavior: Behavior = Field(default_factory=Behavior)
+    """How consumers choose."""
+    segments: dict[str, Segment] = {}  # noqa: RUF012
+    """Groups of consumers by name. Each changes what it names, and takes the rest from `behavior`."""
+    demand: Demand = Field(default_factory=Demand)
+    """Whether consumers buy at all, and how much. By default the market's size is fixed."""
+    scales: Scales = Field(default_factory=Scales)
+    """The fixed references that terms are measured against. Events never move them."""
+    promotion_kinds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}  # noqa: RUF012
+    """Kinds of promotion, each with the share of promotions that have it."""
+    history: TableSource | None = None
+    """Earlier purchases that consumers start from: `customer`, `product`, `day` (-1 is the day before step 1)
+    and optionally `store` and `outcome`."""
+    uncertainty: Uncertainty | None = None
+    """How well a calibration knows the coefficients. What-ifs carry it into their intervals."""
+    events: list[AnyEvent] = []  # noqa: RUF012
+    """Changes to the shelf. A file that `extends` another adds its events to that one's."""
+
+    _origin: str = PrivateAttr("The scenario")
+
+    @property
+    def origin(self) -> str:
+        """The file that it came from, for messages."""
+        return self._origin
+
+    @property
+    def step_days(self) -> int:
+        return 7 if self.step == "week" else 1
+
+
+ScenarioSource = str | Path | Mapping[str, Any] | Scenario
+
+
+def _extend(base: Document, changes: Document) -> Document:
+    merged = merge(base, changes)
+    for section, ways in (("products", {"table", "generate"}), ("consumers", {"table", "count"})):
+        old, new = _table_or_section(base.get(section)), _table_or_section(changes.get(section))
+        if isinstance(old, dict) and isinstance(new, dict):
+            merged[section] = {k: v for k, v in old.items() if k not in ways or not ways & new.keys()} | new
+    if isinstance(base.get("events"), list) and isinstance(changes.get("events"), list):
+        merged["events"] = base["events"] + changes["events"]
+    if isinstance(merged.get("behavior", {}), dict):
+        merged["behavior"] = extend_behavior(base.get("behavior"), changes.get("behavior", {}))
+    return merged
+
+
+def load_scenario(source: ScenarioSource, overrides: Overrides = (), seed: int | None = None) -> Scenario:
+    """Read and check a scenario from a file, a fitted market's folder, a mapping or another scenario."""
+    if isinstance(source, Scenario) and not overrides and seed is None:
+        return source
+    name = source.origin if isinstance(source, Scenario) else name_of(source, "The scenario")
+    document = override(read_document(source, _extend), overrides) | ({} if seed is None else {"seed": seed})
+    scenario = validate(Scenario, document, name)
+    scenario._origin = name
+    return scenario

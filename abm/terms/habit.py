@@ -1,0 +1,114 @@
+"""Terms made of a consumer's own earlier purchases."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from abm.jit import kernel
+from abm.occasions import Block, Purchases
+from abm.ragged import Entries, Ragged
+from abm.terms.base import Parameter, Term
+from abm.values import Sparse
+
+
+class OwnPurchases(Term):
+    """Keeps a trace and its day per consumer and product; with an argument, per level of that attribute."""
+
+    takes_argument = True
+    reads_shelf: ClassVar[bool] = False
+
+    @property
+    def decay(self) -> float:
+        """Halvings per day."""
+        return 0.0
+
+    def prepare(self) -> None:
+        self._traces = Ragged(len(self.market.population), fields=2)
+        self._alike = self.market.catalog.first_alike(self.argument) if self.argument else None
+
+    def observe(self, purchases: Purchases) -> None:
+        keys = purchases.product if self._alike is None else self._alike[purchases.product]
+        slots = self._traces.slots(purchases.consumer, keys)
+        _reinforce(self._traces.arena, slots, np.float32(purchases.day), np.float32(self.decay))
+
+    def values(self, block: Block) -> Sparse:
+        entries = self._traces.read(block.consumer, block.products)
+        group = None if self._alike is None else self._alike[block.products] - np.int32(block.products.start)
+        value = self.strength(entries, block).astype(np.float32, copy=False)
+        return Sparse(entries.start, entries.stop, entries.key, value, group)
+
+    def strength(self, entries: Entries, block: Block) -> np.ndarray:
+        raise NotImplementedError
+
+    def traces(self, entries: Entries, day: int) -> np.ndarray:
+        """Each entry's purchases, decayed to `day`."""
+        trace, since = entries.fields
+        decayed = since - np.float32(day)
+        decayed *= np.float32(self.decay)
+        np.exp2(np.clip(decayed, -100, 0, out=decayed), out=decayed)
+        decayed *= trace
+        return decayed
+
+
+@kernel
+def _reinforce(arena: np.ndarray, slots: np.ndarray, day: np.float32, decay: np.float32) -> None:
+    for slot in slots:
+        if arena[slot, 1] > 0:
+            arena[slot, 1] *= np.exp2(min(arena[slot, 2] - day, np.float32(0)) * decay)
+        arena[slot, 1] += 1
+        arena[slot, 2] = day
+
+
+def owner_of(entries: Entries) -> np.ndarray:
+    """The occasion that each entry belongs to."""
+    return np.repeat(np.arange(len(entries.start)), entries.stop - entries.start)
+
+
+class Memory(OwnPurchases):
+    """log(1 + 10 m) / log(101), where m rises by 1 at each purchase and then decays.
+
+    Ten fresh purchases make 1. `memory:brand` remembers brands, and so for any attribute.
+    """
+
+    name = "memory"
+    parameters = (
+        Parameter(
+            "memory_half_life", 60, 0.1, 100_000, "Days in which memory halves.", log=True, fit=(2, 1000)
+        ),
+    )
+    memory_half_life: float
+
+    @property
+    def decay(self) -> float:
+        return 1 / self.memory_half_life
+
+    def strength(self, entries: Entries, block: Block) -> np.ndarray:
+        memory = self.traces(entries, block.day)
+        memory *= np.float32(10)
+        np.log1p(memory, out=memory)
+        memory *= np.float32(1 / np.log(101))
+        return memory
+
+
+class Frequency(OwnPurchases):
+    """The product's share of the consumer's purchases so far."""
+
+    name = "frequency"
+    signed = True
+
+    def strength(self, entries: Entries, block: Block) -> np.ndarray:
+        owner, count = owner_of(entries), entries.fields[0]
+        return count / np.bincount(owner, count)[owner]
+
+
+class LastChoice(OwnPurchases):
+    """1 for what the consumer bought on their latest day."""
+
+    name = "last_choice"
+    signed = True
+
+    def strength(self, entries: Entries, block: Block) -> np.ndarray:
+        owner, day = owner_of(entries), entries.fields[1]
+        latest = np.full(len(block), -np.inf, np.float32)
+        np.maximum.at(latest, owner, day)
+        return day == latest[owner]

@@ -1,0 +1,35 @@
+import numpy as np
+
+from abm.occasions import Block, Purchases
+from abm.terms.base import Term
+from abm.values import Closeness
+
+PRIOR_PURCHASES = 0.25  # of the average product, where a consumer's estimate starts
+
+
+class IdealPoint(Term):
+    """Closeness to the consumer's ideal point: given, drawn, or the mean of what they really bought."""
+
+    name = "ideal_point"
+    reads_shelf = False
+    stable = True
+
+    def prepare(self) -> None:
+        catalog, population = self.market.catalog, self.market.population
+        self._positions = [np.ascontiguousarray(catalog.space.positions[part].T) for part in catalog.slices]
+        self._counts: np.ndarray | None = None
+        if population.ideal_points is None:
+            self.points = np.zeros((len(population), len(self._positions[0])), np.float32)
+            self._counts = np.full((len(population), 1), PRIOR_PURCHASES, np.float32)
+        else:
+            self.points = population.ideal_points
+
+    def values(self, block: Block) -> Closeness:
+        return Closeness(self.points.take(block.consumer, axis=0), self._positions[block.local])
+
+    def observe(self, purchases: Purchases) -> None:
+        if self._counts is not None:
+            who = purchases.consumer
+            np.add.at(self._counts, who, 1)
+            bought = self.market.catalog.space.positions[purchases.product]
+            np.add.at(self.points, who, (bought - self.points[who]) / self._counts[who])

@@ -1,0 +1,38 @@
+"""Terms that read the shelf."""
+
+import numpy as np
+
+from abm.errors import InputError, suggest
+from abm.occasions import Block
+from abm.terms.base import Term
+from abm.values import Table
+
+
+class Price(Term):
+    """Cheapness: -log(price / the reference price). A price that is not known counts as the reference."""
+
+    name = "price"
+
+    def values(self, block: Block) -> Table:
+        cheapness = np.log(self.market.catalog.reference_price[block.products] / block.shelf.price)
+        return block.per_shelf(np.where(np.isnan(cheapness), 0, cheapness))
+
+
+class Promotion(Term):
+    """1 while a product is promoted. `promotion:display` counts that kind alone."""
+
+    name = "promotion"
+    takes_argument = True
+    signed = True
+
+    def prepare(self) -> None:
+        kinds = self.market.scenario.promotion_kinds
+        if self.argument and self.argument not in kinds:
+            raise InputError(
+                f"'{self.argument}' is not among `promotion_kinds`. {suggest(self.argument, kinds)}"
+            )
+
+    def values(self, block: Block) -> Table:
+        shelf = block.shelf
+        running = shelf.kinds.get(self.argument) if self.argument else shelf.promotion
+        return block.per_shelf(np.zeros_like(shelf.promotion) if running is None else running)
