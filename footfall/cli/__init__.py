@@ -8,7 +8,9 @@ import typer
 import footfall
 
 # Each is a module of this package with a function `command`. The help lists them in this order.
-COMMANDS: list[str] = []
+COMMANDS: list[str] = [
+    "diagnose",
+]
 
 cli = typer.Typer(
     no_args_is_help=True,
