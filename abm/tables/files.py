@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection
@@ -21,6 +22,7 @@ from abm.tables.headers import HEADER_SEARCH_ROWS, find_header, snake_case
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_UNZIPPED_BYTES = 500_000_000
+MAX_SHEET_CELLS = 100_000_000
 MAX_CELLS = 1_000_000_000
 MAX_COLUMNS = 20_000
 
@@ -73,11 +75,23 @@ def _read_parquet(path: Path) -> Grid:
         return frame_grid(file.read().to_pandas(types_mapper=exact.get, date_as_object=False))
 
 
+def _largest_sheet(archive: zipfile.ZipFile) -> int:
+    """One stray cell far from the table makes the reader allocate everything in between."""
+    cells = [0]
+    for entry in archive.namelist():
+        with archive.open(entry) as file:
+            if span := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', file.read(4096)):
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(span[1][::-1]))
+                cells.append(width * int(span[2]))
+    return max(cells)
+
+
 def _read_workbook(path: Path, expected: Collection[str], sheet: str | None, name: str | None) -> Grid:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             unzipped = sum(entry.file_size for entry in archive.infolist())
-        _check_size(path, unzipped, MAX_UNZIPPED_BYTES, "unzipped bytes")
+            _check_size(path, unzipped, MAX_UNZIPPED_BYTES, "unzipped bytes")
+            _check_size(path, _largest_sheet(archive), MAX_SHEET_CELLS, "cells in a sheet's used range")
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     titles = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]

@@ -20,6 +20,7 @@ from abm.tables.headers import snake_case, squash
 from abm.tables.numbers import MISSING, parse_numbers, readable, undress
 
 TOTAL_LABEL = r"(?i)(?:grand |sub[- ]?)?(?:totals?|sum|summe|gesamt|totaal|totale)(?: \(.*\))?:?"
+_FORMULA_ERROR = "#(?:DIV/0!|VALUE!|REF!|NUM!|NAME[?])"
 _TEXT = pd.StringDtype("pyarrow")
 _FLAGS = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0, "x": 1.0, "false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
 
@@ -87,12 +88,9 @@ class Table:
         self._keep = np.ones(len(self._cells), bool)
         self.skipped = 0
         """How many rows were totals, footnotes or repeated headers."""
-        self._skip_non_data()
-
-    @property
-    def rows(self) -> pd.Index:
+        self.rows = self._cells.index
         """The row numbers of the data."""
-        return self._cells.index[self._keep]
+        self._skip_non_data()
 
     def find(self, name: str) -> str | None:
         """The column with this name, whatever its case and word breaks."""
@@ -119,6 +117,7 @@ class Table:
     def skip(self, rows: pd.Series) -> None:
         """Leave out rows that hold no data."""
         self._keep[self._keep] = ~rows.to_numpy(bool)
+        self.rows = self._cells.index[self._keep]
         self.skipped += int(rows.sum())
 
     def matches(self, name: str, pattern: str) -> pd.Series:
@@ -181,7 +180,7 @@ class Table:
         column = self._column(name)
         filled = self._used(name) & ~column.missing()
         text = column.text[filled & np.isnan(column.typed)]
-        bare = undress(text)
+        bare = undress(text[~text.str.fullmatch(_FORMULA_ERROR)])
         numeric = readable(bare, ".").all() or readable(bare, ",").all()
         if numeric and not text.str.fullmatch("0[0-9]+|[0-9]{16,}").any():
             return self.numbers(name)
@@ -195,7 +194,7 @@ class Table:
         return self._parsed[name]
 
     def _spread(self, name: str, values: np.ndarray) -> pd.Series:
-        return pd.Series(values[self._column(name).codes[self._keep]], self.rows, name=name)
+        return pd.Series(values[self._column(name).codes[self._keep]], self.rows, name=name, copy=False)
 
     def _used(self, name: str) -> np.ndarray:
         column = self._column(name)
@@ -258,11 +257,11 @@ class Table:
         header &= len(self.headers) > 1
         self._keep = ~(blank | header)
         self.skipped = int(header.sum())
+        self.rows = self._cells.index[self._keep]
         for position in np.flatnonzero(self._keep)[:0:-1][:10]:
             if not self._is_footer(position, after_gap=blank[max(position - 4, 0) : position].any()):
                 break
-            self._keep[position] = False
-            self.skipped += 1
+            self.skip(pd.Series(self.rows == self._cells.index[position]))
 
     def _is_footer(self, position: int, after_gap: bool) -> bool:
         def filled(at: int) -> dict[str, str]:
@@ -283,7 +282,8 @@ class Table:
             return False
         above = self._keep & (np.arange(len(self._keep)) < position)
         for name in figures:
-            values = self._parse_numbers(name)[self._column(name).codes]
+            column = self._column(name)
+            values = self._parse_numbers(name)[column.codes]
             if above.sum() > 1 and np.isclose(np.nansum(values[above]), values[position], rtol=1e-4):
                 return True
         return len(cells) < len(first)
@@ -291,7 +291,8 @@ class Table:
 
 def as_text(labels: pd.Series) -> pd.Series:
     """A categorical of ids as ordinary text."""
-    return labels.astype(labels.cat.categories.dtype)
+    text = labels.cat.categories.array.take(labels.cat.codes.to_numpy(), allow_fill=True)
+    return pd.Series(text, labels.index, name=labels.name)
 
 
 def open_table(

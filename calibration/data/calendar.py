@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from abm.errors import InputError
 from abm.tables import Table
 
 FIRST_MONDAY = pd.Timestamp("2001-01-01")
@@ -25,6 +26,11 @@ class Calendar:
         """Small whole numbers are periods if the header says so; anything else has to be a date."""
         weekly = weekly or is_weekly(column)
         if (weekly or "day" in column) and table.matches(column, "[0-9]{0,4}").all():
+            for larger in filter(None, map(table.find, ("year", "month") if not weekly else ("year",))):
+                if table.labels(larger).nunique() > 1:
+                    raise InputError(
+                        f"{table.label}: join '{larger}' and '{column}' into one column of dates."
+                    )
             return cls(7 if weekly else 1)
         return cls()
 

@@ -65,8 +65,8 @@ SPELLINGS = {
     "weight": ["strength"],
 }
 ROLES = {
-    "transactions": "customer product date time order quantity price revenue regular_price store rating reward"
-    " market round",
+    "transactions": "customer product date time order quantity price revenue regular_price store"
+    " rating reward market round",
     "choices": "occasion chosen customer product date order quantity price promotion available store",
     "sales": "product date quantity price revenue promotion",
     "products": "product price cost market",
@@ -138,7 +138,8 @@ class Columns:
         self.extras = [role for role in self.found if role not in roles]
         self.stated = set(self.found)
         for role in roles:
-            if role not in self.found and given.get(role) != [] and (column := self._guess(role)):
+            ignored = given.get(role) == [] and kind in LOGS
+            if role not in self.found and not ignored and (column := self._guess(role)):
                 self.found[role] = [column]
         if strict and self.doubts:
             raise InputError(self.doubts[0])
@@ -196,6 +197,9 @@ class Columns:
     def ids(self, role: str) -> pd.Series:
         """An id, as a categorical. Several columns are joined with hyphens."""
         ids = self.table.ids(self[role])
+        # Blanks turn a column of whole numbers into floats, which pandas then exports as 17850.0.
+        if ids.hasnans and (levels := ids.cat.categories).str.fullmatch("[0-9]+[.]0").all():
+            ids = ids.cat.rename_categories(levels.str.removesuffix(".0"))
         for column in self.found[role][1:]:
             ids = (as_text(ids) + "-" + as_text(self.table.ids(column))).astype("category")
         return ids

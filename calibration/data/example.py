@@ -88,7 +88,8 @@ class CompleteJourney(Source):
 
 def _ounces(pack: str) -> float:
     """The size in (fluid) ounces, from text such as 18 OZ, 1/2 GAL or QT."""
-    match = re.search(rf"{_AMOUNT}({'|'.join(_OUNCES)})\b", re.sub(r"\b(HLF|HALF)\b", "1/2", pack))
+    pack = re.sub(r"^[A-Z] +(?=\d)", "", re.sub(r"\b(HLF|HALF)\b", "1/2", pack))
+    match = re.search(rf"{_AMOUNT}({'|'.join(_OUNCES)})\b", pack)
     if not match:
         return np.nan
     whole, above, below, plain, unit = match.groups()

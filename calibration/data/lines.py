@@ -87,11 +87,11 @@ class Lines:
             price = revenue = price * np.nan
         if ((price * quantity - revenue).abs() > 0.011 + 0.02 * revenue.abs()).mean() > 0.02:
             self.notes.append(
-                f"'{columns['price']}' times the quantity often differs from '{columns['revenue']}'. The price "
+                f"'{columns['price']}' times the quantity often is not '{columns['revenue']}'. The price "
                 "is used; to work it out from the line totals, set `columns: {price: null}`."
             )
         self.frame["quantity"] = quantity
-        self.frame["price"] = price.fillna(revenue / quantity.where(quantity != 0))
+        self.frame["price"] = price.fillna((revenue / quantity.where(quantity != 0)).round(10))
         self.frame["revenue"] = revenue.fillna(price * quantity)
 
     def _read_details(self) -> None:

@@ -56,9 +56,11 @@ def choices_of(log: Lines, lines: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFr
     return purchases_of(rows.drop(columns="promotion")), canonical(offers)
 
 
-def sales_of(lines: pd.DataFrame) -> pd.DataFrame:
+def sales_of(log: Lines, lines: pd.DataFrame) -> pd.DataFrame:
     """Totals by week and product. Price and promotion are averages over the units sold."""
     rows = canonical(lines.loc[lines["reason"] == 0, ["date", "product", "quantity", "price", "promotion"]])
+    if rows["date"].dt.weekday.nunique() == 1:  # A week from Sunday belongs with the Monday after it.
+        rows["date"] += pd.Timedelta(days=-3 if "end" in log.columns["date"].replace("calendar", "") else 3)
     keys = [
         (rows["date"] - pd.to_timedelta(rows["date"].dt.weekday, unit="D")).rename("week"),
         rows["product"],

@@ -17,7 +17,8 @@ from calibration.data.side_tables import describing, read_keyed, read_network, r
 from calibration.data.spec import SIDE_TABLES, Category, DataSpec
 
 _NOT_ATTRIBUTES = (
-    "((product|item|sku)_?)?(name|description|desc|title|id|code)|sku|upc|ean|gtin|barcode|url|notes?"
+    "((product|item|sku)_?)?(name|description|desc|title|id|code)|sku|upc|ean|gtin|barcode|url"
+    "|notes?|remarks?|comments?"
 )
 _ATTRIBUTES_IN_LOGS = ["brand", "manufacturer", "size", "pack_size", "flavour", "flavor", "cuisine"]
 
@@ -63,7 +64,7 @@ class Source:
         if self.log.kind == "choices":
             purchases, offers = choices_of(self.log, lines)
         elif self.log.kind == "sales":
-            purchases, sales = no_purchases(lines), sales_of(lines)
+            purchases, sales = no_purchases(lines), sales_of(self.log, lines)
         else:
             purchases = purchases_of(lines)
         seen = next(table for table in (offers, sales, purchases) if table is not None)["product"].unique()
@@ -99,7 +100,7 @@ class Source:
             if len(theirs) and len(ours) and not _among(theirs, ours).any() and name != "promotions":
                 raise InputError(
                     f"{columns.table.label}: no {role} here, such as '{theirs.iloc[0]}', is in the log, which "
-                    f"has ids such as '{ours[0]}'. Write them alike, or name the right column in `columns`."
+                    f"has ids such as '{ours[0]}'. Write them alike, or set `columns`."
                 )
             if len(theirs) and len(ours) and not _among(theirs, ours).any():
                 self.log.notes.append(
@@ -179,7 +180,9 @@ class Source:
         for name in asked:
             if snake_case(name) not in products:
                 raise InputError(f"data.attributes: there is no column '{name}'. {suggest(name, products)}")
-        return products[sorted({*map(snake_case, asked)} - {*money}) + money].reset_index()
+        products = products[sorted({*map(snake_case, asked)} - {*money}) + money]
+        notes += _stray_text_notes(products)
+        return products.reset_index()
 
     def _refine(self, products: pd.DataFrame) -> pd.DataFrame:
         """A hook for attributes that depend on the category."""
@@ -211,6 +214,18 @@ class Source:
 def _among(ids: pd.Series, others: pd.Index | pd.Series) -> np.ndarray:
     """As `isin`, which is slow for long lists of text."""
     return pd.Index(others).get_indexer(ids) >= 0
+
+
+def _stray_text_notes(products: pd.DataFrame) -> list[str]:
+    notes = []
+    for name in products.select_dtypes(exclude="number"):
+        values = products[name].dropna()
+        stray = values[~values.str.fullmatch("-?[0-9.,]+")]
+        if 0 < len(stray) < len(values) / 2:
+            notes.append(
+                f"The attribute '{name}' is read as text, not numbers, because of '{stray.iloc[0]}'."
+            )
+    return notes
 
 
 def _crowd_note(purchases: pd.DataFrame) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from abm.schema import Strict, TableSource
 
@@ -34,7 +34,7 @@ class DataSpec(Strict):
     """Customer, neighbour; optionally weight."""
     ideal_points: TableSource | None = None
     """Customer, then a column per attribute or per `attribute=level`."""
-    columns: dict[str, str | list[str] | None] = {}
+    columns: dict[str, str | list[str] | None] = Field(default_factory=dict)
     """Your header for each of our names. Null ignores a column, and a list joins several into one id."""
     category: Category | None = None
     """Keeps part of the log: `{column: value}` in the log or the products table, or a value of `category`."""
