@@ -42,6 +42,7 @@ class AttributeSpace:
                 f"The attributes make over {MAX_DIMENSIONS} dimensions. List fewer in `attributes`."
             )
         self.names = list(raw)
+        self.units = {name: float(units[name]) for name in numeric if name in units}
         self._raw = np.array(list(raw.values()), float).reshape(len(raw), len(attributes)).T
         self._listed = listed
         self._origin, self._unit = self._raw[listed].mean(axis=0), np.array(list(units.values()))

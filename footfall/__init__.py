@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from footfall.diagnostics import diagnose as diagnose
     from footfall.output import Result as Result
     from footfall.output import load_result as load_result
+    from footfall.studies.simulation import run as run
 
     __version__: str
 else:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+Scenario = Annotated[Path, Argument(metavar="SCENARIO", help="A scenario file, or a fitted market's folder.")]
 Out = Annotated[
     Path | None,
     Option("--out", "-o", metavar="DIR", help="Folder for the results. Default: a new one under ./results."),

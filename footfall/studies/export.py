@@ -1,0 +1,112 @@
+"""A simulated market written out as a user's own data would be, with a job that calibrates on it."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm.documents import as_files
+from abm.events import Promotion
+from abm.market import NO_STORE, Market
+from abm.network import edge_list
+
+FIRST_MONDAY = date(2024, 1, 1)
+
+
+def _dates(market: Market, days: Any) -> Any:
+    return pd.Timestamp(market.scenario.start or FIRST_MONDAY) + pd.to_timedelta(days, unit="D")
+
+
+def dated(market: Market, log: pd.DataFrame) -> pd.DataFrame:
+    """A `transaction_table` under the headers that a calibration reads."""
+    is_rating = "outcome" in log and log["outcome"].dropna().isin(range(1, 6)).all()
+    names = {"day": "date", "outcome": "rating" if is_rating else "reward"}
+    return log.assign(day=_dates(market, log["day"])).rename(columns=names)
+
+
+def _prices(market: Market, days: int) -> pd.DataFrame:
+    """A row for each product on the first day, and on each day on which its offer changes."""
+    timeline, parts = market.timeline, []
+    for local, products in enumerate(market.catalog.slices):
+        stores = np.unique(market.home_store[slice(*market.population.edges[local : local + 2])])
+        rows = timeline.rows(local, stores, np.zeros_like(stores))
+        if not rows.any():
+            stores, rows = np.zeros(1, int), np.zeros(1, int)
+        before = np.full(1, -1.0)
+        for day in [0, *(day for day in timeline.changes(local) if 0 < day < days)]:
+            shelf = timeline.on(day, local).take(rows)
+            offer = np.nan_to_num([shelf.price, shelf.regular, shelf.available])
+            cells = np.nonzero((offer != before).any(axis=0))
+            columns = {
+                "product": market.catalog.ids[products][cells[1]],
+                "start": _dates(market, day),
+                "store": market.stores[stores[cells[0]]],
+                "price": shelf.price[cells],
+                "regular_price": shelf.regular[cells],
+                "available": shelf.available[cells].astype(int),
+            }
+            parts.append(pd.DataFrame(columns))
+            before = offer
+    return pd.concat(parts, ignore_index=True)
+
+
+def _promotions(market: Market, days: int) -> pd.DataFrame:
+    rows = [
+        (product, _dates(market, each.first_day), _dates(market, min(each.last_day, days - 1)), store, kind)
+        for each in market.timeline.events
+        if isinstance(each.event, Promotion) and each.first_day < days
+        for product in market.catalog.ids[each.products]
+        for store in each.event.stores or [NO_STORE]
+        for kind in each.event.kinds or ["promotion"]
+    ]
+    return pd.DataFrame(rows, columns=["product", "start", "end", "store", "kind"])
+
+
+def _consumers(market: Market) -> pd.DataFrame:
+    population, markets = market.population, market.catalog.markets
+    table = population.table.assign(customer=population.ids)
+    for column, names, codes in (
+        ("store", market.stores, market.home_store),
+        ("segment", market.segments, population.segment),
+        ("market", markets, population.local),
+    ):
+        if len(names) > 1:
+            table[column] = names[codes]
+    return table
+
+
+def calibration_files(market: Market) -> dict[str, Any]:
+    """job.yaml and the tables that it names, apart from transactions.csv."""
+    scenario, catalog, population = market.scenario, market.catalog, market.population
+    days, rule = scenario.steps * scenario.step_days, market.coefficients
+    weighted = [term.name for term, used in zip(rule.terms, rule.beta.any(axis=0), strict=True) if used]
+    tables = {
+        "products": catalog.table,
+        "consumers": _consumers(market),
+        "prices": _prices(market, days),
+        "promotions": _promotions(market, days),
+        "network": edge_list(market.network, population.ids),
+    }
+    if "ideal_point" in weighted and population.ideal_points is not None and catalog.space.names:
+        tables["ideal_points"] = catalog.space.describe(population.ideal_points).assign(
+            customer=population.ids
+        )
+    job = {
+        "data": {"transactions": "transactions.csv"} | {name: t for name, t in tables.items() if len(t)},
+        "holdout": {"fraction": 0.25},
+        "model": "habitual",
+        "terms": list(dict.fromkeys(weighted)),
+        "choice": scenario.behavior.choice,
+        "objective": "log_loss" if scenario.behavior.choice == "logit" else "hit_rate",
+        "scales": {
+            "price": scenario.scales.price or catalog.reference_price[0],
+            "distance": catalog.space.distance,
+            "attributes": catalog.space.units,
+        },
+        "attributes": catalog.attributes,
+        "seed": scenario.seed,
+    }
+    if scenario.network.kind in ("complete", "none"):
+        job["network"] = {"kind": scenario.network.kind}
+    return as_files(job, "job.yaml")

@@ -1,0 +1,73 @@
+"""What all studies share: running a market to its end, and naming its steps and events."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm.documents import Overrides, parse_overrides
+from abm.market import Market
+from abm.model import MarketModel
+from abm.progress import report_progress
+from abm.scenario import Scenario, ScenarioSource, load_scenario
+
+
+def scenario_for(
+    source: ScenarioSource, overrides: Overrides = (), seed: int | None = None, replicates: int | None = None
+) -> Scenario:
+    """A scenario with the command's options laid over it."""
+    changes = parse_overrides(overrides) | ({} if replicates is None else {"replicates": replicates})
+    return load_scenario(source, changes, seed)
+
+
+def finish(model: MarketModel) -> MarketModel:
+    steps = model.market.scenario.steps
+    while model.current_step < steps:
+        model.step()
+        report_progress("Simulating", model.current_step, steps)
+    return model
+
+
+def metrics_of(model: MarketModel) -> pd.DataFrame:
+    return getattr(model, "metrics", lambda: pd.DataFrame(columns=["step", "segment", "metric", "value"]))()
+
+
+def ratio(top: Any, bottom: Any) -> np.ndarray:
+    """NaN where there is nothing to divide by."""
+    return np.asarray(top) / np.where(np.asarray(bottom) == 0, np.nan, bottom)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Iterable[object], most: int = 3) -> str:
+    listed = [str(name) for name in names]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def span(market: Market) -> str:
+    return counted(market.scenario.steps, market.scenario.step)
+
+
+def event_marks(market: Market) -> list[tuple[int, str]]:
+    """The step in which each event starts, and a label for a chart."""
+    scenario, ids = market.scenario, market.catalog.ids
+    marks = [
+        (
+            max(0, each.first_day) // scenario.step_days + 1,
+            f"{each.event.kind}: {some_of(ids[each.products], 1)}",
+        )
+        for each in market.timeline.events
+    ]
+    return sorted(mark for mark in marks if mark[0] <= scenario.steps)
+
+
+def fixed_market_note(*markets: Market) -> list[str]:
+    if any(each.scenario.demand.attraction or each.scenario.demand.category_elasticity for each in markets):
+        return []
+    return [
+        "These are shares of a fixed market: nobody starts or stops buying the category. "
+        "Set demand.category_elasticity to let its size respond."
+    ]

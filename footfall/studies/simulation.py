@@ -1,0 +1,160 @@
+"""`footfall.run`: simulate a scenario."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from abm.documents import Overrides
+from abm.executor import spread
+from abm.market import Market
+from abm.model import MarketModel
+from abm.occasions import Purchases
+from abm.sales import transaction_table
+from abm.scenario import ScenarioSource
+from abm.tables import write_csv
+from footfall import charts
+from footfall.output import KeyFigure, Result, Section, Table, perform
+from footfall.studies.export import calibration_files, dated
+from footfall.studies.runs import (
+    counted,
+    event_marks,
+    finish,
+    fixed_market_note,
+    metrics_of,
+    ratio,
+    scenario_for,
+    span,
+)
+
+
+class Simulation(Result):
+    """What a market sold."""
+
+    market: Market
+    sales: pd.DataFrame
+    """replicate, step, product, units, revenue, purchases."""
+    totals: pd.DataFrame
+    """Each product's mean over the replicates, best seller first."""
+    metrics: pd.DataFrame | None = None
+    """replicate, step, segment, metric, value, where consumers learn or a platform ranks."""
+    transactions: pd.DataFrame | None = None
+    """The first replicate's purchases, if they were asked for."""
+
+    def lead(self) -> list[str]:
+        replicates, best = self.summary["replicates"], self.totals.iloc[0]
+        sentences = [
+            f"{counted(len(self.market.population), 'consumer')} made {self.summary['purchases']:,.0f} "
+            f"purchases in {span(self.market)}"
+            + (f" (the mean of {replicates:,} runs)." if replicates > 1 else ".")
+        ]
+        if best["units"]:
+            sentences.append(f"The best seller is {best['product']}, with {best['share']:.1%} of the units.")
+        events = self.market.timeline.events
+        if self.transactions is not None and any(each.segments is not None for each in events):
+            sentences.append(
+                "prices.csv and promotions.csv cannot show that an event reached only some segments."
+            )
+        return sentences + (fixed_market_note(self.market) if events else [])
+
+    def key_figures(self) -> list[KeyFigure]:
+        names = [name for name in ("purchases", "units", "revenue", "margin") if self.summary.get(name)]
+        return [
+            KeyFigure(name.capitalize(), f"{self.summary[name]:,.0f}", span(self.market)) for name in names
+        ]
+
+    def brief(self, rows: int = 12) -> Table:
+        formats = {"share": ".1%"} | dict.fromkeys(["units", "revenue", "margin"], ",.0f")
+        return Table(self.totals.drop(columns="purchases"), formats, max_rows=rows)
+
+    def sections(self) -> list[Section]:
+        step, marks, sales = self.market.scenario.step.capitalize(), event_marks(self.market), self.sales
+        shares = [charts.shares_over_time(sales, time_title=step, events=marks, title="By product")]
+        if "brand" in self.totals:
+            sales = sales.assign(brand=sales["product"].map(self.totals.set_index("product")["brand"]))
+            by_brand = sales.fillna({"brand": "No brand"})
+            shares.append(charts.shares_over_time(by_brand, by="brand", time_title=step, title="By brand"))
+        sections = [Section("Shares over time", shares), Section("Products", [self.brief(50)])]
+        if self.metrics is None:
+            return sections
+        means = self.metrics.groupby(["metric", "segment", "step"], sort=False)["value"].mean().reset_index()
+        curves = [
+            charts.lines(rows, "step", "value", by="segment", x_title=step, y_title=words, title=words)
+            for name, rows in means.groupby("metric", sort=False)
+            for words in [str(name).replace("_", " ").capitalize()]
+        ]
+        return [Section("How consumers fare", [curves]), *sections]
+
+    def write_extras(self, folder: Path) -> None:
+        for name, content in calibration_files(self.market).items() if self.transactions is not None else ():
+            if isinstance(content, str):
+                (folder / name).write_text(content, encoding="utf-8")
+            else:
+                write_csv(content, folder / name)
+
+
+def run(
+    scenario: ScenarioSource,
+    *,
+    transactions: bool = False,
+    replicates: int | None = None,
+    seed: int | None = None,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Simulation:
+    """Simulate a scenario. With `transactions`, keep the first replicate's log and a job that fits it."""
+    loaded = scenario_for(scenario, overrides, seed, replicates)
+    return perform(
+        "run",
+        lambda _: _simulate(Market(loaded), transactions),
+        settings={"scenario": loaded, "transactions": transactions},
+        seed=loaded.seed,
+        workers=workers,
+        scheduler=scheduler,
+        out=out,
+        resume=resume,
+        overwrite=overwrite,
+    )
+
+
+def _replicate(shared: tuple[Market, bool], replicate: int) -> tuple[pd.DataFrame, ...]:
+    market, keep_log = shared
+    model, days = MarketModel(market, replicate=replicate), list[Purchases]()
+    if keep_log and replicate == 0:
+        model.recorders.append(days.append)
+    finish(model)
+    empty = pd.DataFrame({"customer": [], "day": [], "product": []})
+    return model.sales.table(), metrics_of(model), transaction_table(market, days) if days else empty
+
+
+def _stacked(tables: tuple[pd.DataFrame, ...]) -> pd.DataFrame:
+    numbered = pd.concat(tables, keys=range(1, len(tables) + 1), names=["replicate", None])
+    return numbered.reset_index("replicate").reset_index(drop=True)
+
+
+def _simulate(market: Market, keep_log: bool) -> Simulation:
+    scenario, catalog = market.scenario, market.catalog
+    count = scenario.replicates or 1
+    runs = spread(_replicate, (market, keep_log), range(count), "Replicates" if count > 1 else None)
+    tables, metrics, logs = zip(*runs, strict=True)
+    sales = _stacked(tables)
+    sums = sales.groupby("product")[["purchases", "units", "revenue"]].sum().reindex(catalog.ids)
+    totals = catalog.table.filter(["product", "name", "brand"]).join(sums / count, on="product")
+    totals["share"] = ratio(totals["units"], totals["units"].sum())
+    margin = (totals["revenue"] - totals["units"] * catalog.cost).where(totals["units"] > 0, 0)
+    if "cost" in catalog.table and margin.notna().all():
+        totals["margin"] = margin
+    summary = totals.filter(["purchases", "units", "revenue", "margin"]).sum().to_dict()
+    summary |= {name: int(summary[name]) for name in ("purchases", "units") if count == 1}
+    return Simulation(
+        title=scenario.name,
+        summary=summary | {"replicates": count, "steps": scenario.steps, "consumers": len(market.population)},
+        market=market,
+        sales=sales,
+        totals=totals.sort_values("units", ascending=False, kind="stable", ignore_index=True),
+        metrics=_stacked(metrics) if len(metrics[0]) else None,
+        transactions=dated(market, logs[0]) if keep_log else None,
+    )
