@@ -6,6 +6,7 @@ from calibration.search.history import History
 
 ELITE_SHARE = 0.5  # of a generation
 LEARNING_RATE = 0.4
+MOST_SLANTED_AXES = 24  # with more dimensions, only a spread along each one is learned
 NEIGHBOURS = 96  # from 100 on, OpenBLAS solves in threads, and its rounding depends on how many
 KERNEL_WIDTH = 2.0  # in median distances of the neighbours from the centre
 SMOOTHING = 1e-3
@@ -19,8 +20,9 @@ class Landscape:
         self.history = history
         size = history.ranked.shape[1]
         self.elite_size = max(int(ELITE_SHARE * population), min(size, population), 4)
-        # More dimensions take more points to tell a real axis from chance.
-        self.rate = min(LEARNING_RATE, 4 * self.elite_size / size**2)
+        self.slanted = size <= MOST_SLANTED_AXES
+        # More unknowns take more points to tell a real axis from chance.
+        self.rate = min(LEARNING_RATE, 4 * self.elite_size / size ** (2 if self.slanted else 1))
         self.centre = np.full(size, 0.5)
         self.covariance = np.eye(size) / 12  # that of the whole cube
 
@@ -33,8 +35,11 @@ class Landscape:
         self.covariance += self.rate * ((steps.T * weights) @ steps - self.covariance)
         self.drift = weights @ steps
         self.centre = self.centre + self.drift
-        variances, directions = np.linalg.eigh(self.covariance)
-        lengths = np.sqrt(variances.clip(1e-10 * variances[-1] + 1e-24))
+        if self.slanted:
+            variances, directions = np.linalg.eigh(self.covariance)
+        else:
+            variances, directions = self.covariance.diagonal(), np.eye(len(self.centre))
+        lengths = np.sqrt(variances.clip(1e-10 * variances.max() + 1e-24))
         self.axes, self.inverse = (directions * lengths).T, directions / lengths
         self._fit()
 
