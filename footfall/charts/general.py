@@ -158,6 +158,8 @@ def bars(
         layout["yaxis"]["autorange"] = "reversed"
         row_height = 14 + 14 * (1 if stacked else len(traces))
         layout["height"] = min(130 + row_height * frame[label].nunique(), 1400)
+    else:  # long labels stand on end
+        layout["height"] = 340 + 6 * min(max(map(len, frame[label].unique()), default=0), theme.LONGEST_LABEL)
     return figure(traces, title, barmode="relative" if stacked else "group", bargap=0.3, **layout)
 
 
@@ -231,7 +233,11 @@ def heat_map(
         "zmax": limit,
         "colorscale": theme.DIVERGING if signed else theme.SEQUENTIAL,
         "colorbar": {
-            "title": {"text": as_text(value_title), "side": "right"},
+            "title": {
+                "text": as_text(value_title),
+                "side": "right",
+                "font": {"size": 13, "color": theme.MUTED},
+            },
             "tickformat": value_format,
             "thickness": 12,
             "outlinewidth": 0,

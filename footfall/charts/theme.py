@@ -90,6 +90,8 @@ def axis(title: str, column: pd.Series, number_format: str = "") -> dict[str, An
     if kind == "linear":
         spec["hoverformat"] = number_format or ",.6~r"
         spec["tickformat"] = ",.2~%" if number_format.endswith("%") else ",~r"
+        if column.abs().dropna().gt(20_000).any():
+            spec["tickformat"] = "~s"
         if column.dtype.kind in "iu" and column.nunique() and column.max() - column.min() < 8:
             spec["dtick"] = 1
     elif kind == "category":
@@ -101,10 +103,11 @@ def axis(title: str, column: pd.Series, number_format: str = "") -> dict[str, An
 
 
 def figure(traces: list[dict[str, Any]], title: str, **layout: Any) -> Chart:
+    legend_length = sum(len(trace["name"]) + 8 for trace in traces if trace.get("showlegend"))
     theme = {
         "template": {"layout": {"colorway": list(PALETTE)}},
         "title": {"text": as_text(title), "x": 0, "y": 1, "pad": {"t": 8}, "yanchor": "top"},
-        "height": 380,
+        "height": 380 + 30 * min(legend_length // 70, 5),
         "font": {"family": "system-ui, Segoe UI, Roboto, Arial, sans-serif", "size": 13, "color": INK},
         "paper_bgcolor": "#fff",
         "plot_bgcolor": "#fff",

@@ -1,17 +1,19 @@
 """Means, differences and correlations with 95% intervals that allow for a customer's orders being alike.
 
 Each takes columns of one table, and ignores the rows in which any is missing. `customer` holds integer codes.
+It may have a second column, the restaurant's code; the wider of the two intervals is then taken.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 Z95 = 1.959964
-FEWEST_CUSTOMERS = 10
+FEWEST_CLUSTERS = 10
 FEWEST_POINTS = 5
+Clusters: TypeAlias = pd.Series | pd.DataFrame
 
 
 class Estimate(NamedTuple):
@@ -40,35 +42,37 @@ def varies(values: np.ndarray | pd.Series) -> bool:
     return len(values) > 1 and bool(values.std() > 1e-9)
 
 
-def _complete(*columns: pd.Series) -> list[np.ndarray]:
-    known = np.logical_and.reduce([column.notna().to_numpy() for column in columns])
+def _complete(*columns: pd.Series | pd.DataFrame) -> list[np.ndarray]:
+    known = np.logical_and.reduce([pd.DataFrame(column).notna().all(axis=1) for column in columns])
     return [column.to_numpy()[known] for column in columns]
 
 
 def _clustered(value: float, influence: np.ndarray, customer: np.ndarray) -> Estimate:
     """The sandwich interval: `influence` is each row's part in the estimate's error."""
-    count = np.count_nonzero(np.bincount(customer))
-    if count < FEWEST_CUSTOMERS:
-        return Estimate()
-    variance = np.square(np.bincount(customer, influence)).sum() * count / (count - 1)
-    return around(value, np.sqrt(variance), len(customer))
+    variances = []
+    for codes in np.atleast_2d(customer.T):
+        count = np.count_nonzero(np.bincount(codes))
+        if count < FEWEST_CLUSTERS:
+            return Estimate()
+        variances.append(np.square(np.bincount(codes, influence)).sum() * count / (count - 1))
+    return around(value, np.sqrt(max(variances)), len(customer))
 
 
-def mean(values: pd.Series, customer: pd.Series) -> Estimate:
+def mean(values: pd.Series, customer: Clusters) -> Estimate:
     y, who = _complete(values, customer)
     return _clustered(y.mean(), (y - y.mean()) / len(y), who) if len(y) else Estimate()
 
 
-def difference(first: pd.Series, second: pd.Series, customer: pd.Series) -> Estimate:
+def difference(first: pd.Series, second: pd.Series, customer: Clusters) -> Estimate:
     """The mean of `first` less the mean of `second`. Each is missing outside its own rows."""
     (a, who_a), (b, who_b) = _complete(first, customer), _complete(second, customer)
-    if min(len(a), len(b)) < FEWEST_CUSTOMERS:
+    if min(len(a), len(b)) < FEWEST_CLUSTERS:
         return Estimate()
     influence = np.concatenate([(a - a.mean()) / len(a), (b.mean() - b) / len(b)])
     return _clustered(a.mean() - b.mean(), influence, np.concatenate([who_a, who_b]))
 
 
-def correlation(first: pd.Series, second: pd.Series, customer: pd.Series) -> Estimate:
+def correlation(first: pd.Series, second: pd.Series, customer: Clusters) -> Estimate:
     x, y, who = _complete(first, second, customer)
     if not (varies(x) and varies(y)):
         return Estimate()
@@ -87,7 +91,7 @@ def correlation_of_points(first: pd.Series, second: pd.Series) -> Estimate:
     return Estimate(value, low, high, len(x))
 
 
-def curve(along: pd.Series, values: pd.Series, customer: pd.Series, bins: int | None = 10) -> pd.DataFrame:
+def curve(along: pd.Series, values: pd.Series, customer: Clusters, bins: int | None = 10) -> pd.DataFrame:
     """The mean of `values` in equally full `bins` of `along`, or with None at each of its whole values."""
     x, y, who = _complete(along, values, customer)
     points = []

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from footfall.diagnostics.estimates import Findings, around, correlation, curve, mean, varies
+from footfall.diagnostics.estimates import FEWEST_CLUSTERS, Findings, around, correlation, curve, mean, varies
 from footfall.diagnostics.published import FEATURES, UNCERTAINTY
 
+# A feature belongs to a restaurant, so its many orders are not many pieces of evidence.
+CLUSTERS = ["customer", "product"]
 REGRESSION_ORDERS = 30_000
 FEWEST_REGRESSION_ORDERS = 200
 FEWEST_REGRESSION_CUSTOMERS = 30
 
 
 def by_features(log: pd.DataFrame, found: Findings, seed: int) -> None:
-    who, explores = log["customer"], log["explores"]
+    who, explores = log[CLUSTERS], log["explores"]
     count, time = log["rating_count"], log["delivery_time"]
     found.estimates |= {
         "explore_by_price": correlation(log["relative_price"], explores, who),
@@ -32,7 +34,7 @@ def by_features(log: pd.DataFrame, found: Findings, seed: int) -> None:
 
 
 def by_uncertainty(log: pd.DataFrame, found: Findings, seed: int) -> None:
-    who, explores, variance = log["customer"], log["explores"], log["relative_variance"]
+    who, explores, variance = log[CLUSTERS], log["explores"], log["relative_variance"]
     predictors = ["value_difference", "cuisine_price", "relative_variance"]
     found.estimates |= {f"explore_by_{name}": correlation(log[name], explores, who) for name in predictors}
     if varies(variance.dropna()):
@@ -49,15 +51,19 @@ def _regress(
 ) -> None:
     """Exploring on those of the standardised predictors that the log has, with an intercept per customer."""
     predictors = [name for name in predictors if varies(log[name].dropna())]
-    usable = log[["customer", "explores", *predictors]].dropna()
+    usable = log[[*CLUSTERS, "explores", *predictors]].dropna()
     rows = _sample_customers(usable, seed)
     predictors = _independent(rows, predictors)
     customers = rows["customer"].nunique()
     enough = len(rows) >= FEWEST_REGRESSION_ORDERS and customers >= FEWEST_REGRESSION_CUSTOMERS
-    if not (predictors and enough and varies(rows["explores"])):
+    if (
+        not (predictors and enough and varies(rows["explores"]))
+        or rows["product"].nunique() < FEWEST_CLUSTERS
+    ):
         return
     standard = (rows[predictors] - usable[predictors].mean()) / usable[predictors].std()
-    fit = _mixed_logit(rows["explores"].to_numpy(), standard.to_numpy(), pd.factorize(rows["customer"])[0])
+    codes = (pd.factorize(rows[name])[0] for name in CLUSTERS)
+    fit = _mixed_logit(rows["explores"].to_numpy(), standard.to_numpy(), *codes)
     if fit is None:
         found.notes[topic] = "The mixed-effects regression did not converge, and is left out."
         return
@@ -88,7 +94,9 @@ def _independent(rows: pd.DataFrame, predictors: list[str]) -> list[str]:
     return kept
 
 
-def _mixed_logit(y: np.ndarray, x: np.ndarray, customer: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _mixed_logit(
+    y: np.ndarray, x: np.ndarray, customer: np.ndarray, restaurant: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
     """Slopes and their standard errors."""
     from statsmodels.genmod.bayes_mixed_glm import BinomialBayesMixedGLM
     from statsmodels.genmod.families import Binomial
@@ -100,10 +108,13 @@ def _mixed_logit(y: np.ndarray, x: np.ndarray, customer: np.ndarray) -> tuple[np
     start = np.full(design.shape[1] + 1 + members.shape[1], 0.5)
     with warnings.catch_warnings(action="ignore"):  # convergence is checked below
         mixed = model.fit_vb(sd=start, fit_method="L-BFGS-B", minim_opts={"ftol": 1e-8, "maxiter": 500})
-        pooled = GLM(y, design, Binomial()).fit(cov_type="cluster", cov_kwds={"groups": customer})
-    if not (mixed.optim_retvals.success and pooled.converged):
+        pooled = [
+            GLM(y, design, Binomial()).fit(cov_type="cluster", cov_kwds={"groups": groups})
+            for groups in (customer, restaurant)
+        ]
+    if not (mixed.optim_retvals.success and pooled[0].converged):
         return None
-    # A variational fit understates its own spread. The errors are the pooled logit's, clustered by customer
+    # A variational fit understates its own spread. The errors are the pooled logit's, clustered
     # and stretched by as much as random intercepts flatten its slopes (Zeger, Liang and Albert, 1988).
     stretch = np.sqrt(1 + 0.346 * np.exp(2 * mixed.vcp_mean[0]))
-    return mixed.fe_mean[1:], np.maximum(pooled.bse * stretch, mixed.fe_sd)[1:]
+    return mixed.fe_mean[1:], np.max([mixed.fe_sd, *(fit.bse * stretch for fit in pooled)], axis=0)[1:]

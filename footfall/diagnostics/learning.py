@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from footfall.diagnostics.estimates import (
-    FEWEST_CUSTOMERS,
+    FEWEST_CLUSTERS,
     Findings,
     correlation,
     correlation_of_points,
@@ -65,5 +65,5 @@ def after_surprises(log: pd.DataFrame, found: Findings) -> None:
 def _cohens_d(first: pd.Series, second: pd.Series, by: pd.Series) -> pd.Series:
     a, b = (values.groupby(by).agg(["mean", "var", "count"]) for values in (first, second))
     pooled = (a["var"] * (a["count"] - 1) + b["var"] * (b["count"] - 1)) / (a["count"] + b["count"] - 2)
-    enough = (np.minimum(a["count"], b["count"]) >= FEWEST_CUSTOMERS) & (pooled > 0)
+    enough = (np.minimum(a["count"], b["count"]) >= FEWEST_CLUSTERS) & (pooled > 0)
     return ((a["mean"] - b["mean"]) / np.sqrt(pooled))[enough]

@@ -21,7 +21,8 @@ INTRODUCTIONS = {
     "those with more varied ratings are explored more.",
     CUISINES: "Cuisines that customers explore one after the other form clusters. If customers generalise, "
     "a good meal keeps them in its cluster and a bad one sends them away.",
-    CITIES: "Exploring costs less where restaurants are good, and pays more where quality is predictable.",
+    CITIES: "If customers generalise, they explore more in cities with good restaurants, and with more "
+    "success where quality is predictable.",
 }
 # Each curve's topic, title and axes.
 CURVES = {
@@ -63,7 +64,8 @@ class Diagnosis(Result):
         directions = self.signatures["direction"].dropna().tolist()
         if directions:
             sentences.append(
-                f"Against the published study of Deliveroo, this log agrees on {directions.count(SAME)} of "
+                f"Against the published study of Deliveroo, this log agrees in direction on "
+                f"{directions.count(SAME)} of "
                 f"the {len(directions)} effects that it can test, goes the other way on "
                 f"{directions.count(OPPOSITE)}, and is unclear on {directions.count(UNCLEAR)}."
             )

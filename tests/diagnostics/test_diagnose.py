@@ -15,7 +15,7 @@ FAMILIES = [["Thai", "Indian", "<b>x</b>"], ["Burgers", "Pizza", "Chicken"]]
 
 
 def diners(customers=900, orders=10, cities=6, seed=0):
-    """They stay after good meals, explore cheap places and keep to a family of cuisines unless let down."""
+    """They stay after good meals, like cheap places and keep to a family of cuisines unless let down."""
     random, size = np.random.default_rng(seed), 60
     city, cuisine = np.repeat(np.arange(cities), size), np.arange(cities * size) % 6
     quality = 3.2 + 0.8 * city / cities + random.normal(0, 0.4, len(city))
@@ -55,7 +55,8 @@ def test_planted_behaviour_is_found(diagnosis):
     assert found.loc["entropy_bad_minus_good", "value"] == pytest.approx(gap)
     clusters = diagnosis.cuisine_clusters.groupby("cluster")["cuisine"].agg(frozenset)
     assert set(clusters) == set(map(frozenset, FAMILIES))
-    assert list(diagnosis.skipped["signature"]) == ["explore_by_rating_count_over_500"]
+    too_rare = {"new_at_order_20", "explore_by_rating_count_over_500", "explore_at_long_delivery"}
+    assert set(diagnosis.skipped["signature"]) == too_rare
     assert "<b>x" not in diagnosis.html()
 
 
@@ -108,11 +109,22 @@ def test_intervals_cover_the_truth_when_a_customers_orders_are_alike():
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.035)
 
 
+def test_a_feature_that_does_nothing_is_rarely_found_when_restaurants_differ():
+    random, rows = np.random.default_rng(0), np.arange(4000)
+    who = pd.DataFrame({"customer": rows // 10, "product": rows % 80})
+    found = []
+    for _ in range(100):
+        feature, charm = random.normal(size=(2, 80))[:, who["product"]]
+        r = estimates.correlation(pd.Series(feature), pd.Series(charm + random.normal(size=4000)), who)
+        found.append(not r.low < 0 < r.high)
+    assert np.mean(found) <= 0.12
+
+
 def test_the_mixed_regression_recovers_planted_slopes():
     random, who, slopes = np.random.default_rng(0), np.arange(8000) // 20, np.array([0.8, -0.4, 0])
     x = random.normal(size=(len(who), 3))
     y = random.random(len(who)) < expit(x @ slopes + random.normal(0, 1.5, 400)[who])
-    fitted, errors = _mixed_logit(y.astype(float), x, who)
+    fitted, errors = _mixed_logit(y.astype(float), x, who, np.arange(len(who)) % 199)
     assert (abs(fitted - slopes) < 3 * errors).all()
     assert errors.max() < 0.05
 
