@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 from dateutil import parser
 
 NUMERIC_DATE = r"([0-9]{1,2})([-/. ]) ?([0-9]{1,2})[-/. ] ?([0-9]{4}|[0-9]{2})"
@@ -19,6 +20,10 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 def split_stamps(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """The day and the clock time of each text. Zones are dropped: a shop's day is its local day."""
+    if text.str.fullmatch(f"(?:[-/.0-9]+ {_CLOCK})?").all():  # Many times faster than capturing groups.
+        parts = pa.compute.split_pattern(pa.array(text.where(text != "", " ")), " ", max_splits=1)
+        day, clock = (pd.Series(pa.compute.list_element(parts, n), dtype=text.dtype) for n in (0, 1))
+        return day.set_axis(text.index), clock.set_axis(text.index)
     text = text.str.replace("[\u00a0\u202f]", " ", regex=True)
     timed = text.str.match(_STAMP)
     day, clock = (text.str.replace(_STAMP, part, regex=True) for part in (r"\1", r"\2"))
@@ -53,7 +58,7 @@ def parse_dates(text: pd.Series, order: Callable[[pd.Series], str]) -> np.ndarra
 def parse_clocks(text: pd.Series) -> np.ndarray:
     """Times of day as timedelta64[us]: zero where blank, NaT where unreadable."""
     codes, clocks = pd.factorize(text)
-    return np.array([_parse_clock(clock) for clock in clocks], "m8[us]")[codes]
+    return np.array([_parse_clock(clock) for clock in clocks.tolist()], "m8[us]")[codes]
 
 
 def _parse_clock(text: str) -> timedelta | None:

@@ -98,7 +98,10 @@ def _read_workbook(path: Path, expected: Collection[str], sheet: str | None, nam
     named = [title for title in book.sheet_names if snake_case(title) == snake_case(sheet or name)]
     if sheet and not named:
         raise InputError(f"{path}: there is no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
-    sheets = {t: book.get_sheet_by_name(t).to_python(skip_empty_area=False) for t in named or titles}
+    sheets = {
+        t: book.get_sheet_by_name(t, load_merged_cells=False).to_python(skip_empty_area=False)
+        for t in named or titles
+    }
     headers = {title: find_header(rows, expected) for title, rows in sheets.items() if rows}
     if not headers:
         raise InputError(f"{path}: the workbook is empty.")
@@ -112,7 +115,8 @@ def _read_workbook(path: Path, expected: Collection[str], sheet: str | None, nam
 
 def _read_text(path: Path, expected: Collection[str], encoding: str | None) -> Grid:
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    decoded = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=100).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=100)
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     text = str(decoded).lstrip("\ufeff").rstrip("\x1a")
     if decoded is None or "\0" in text:
         raise InputError(f"{path}: is not text in a known encoding. Save it as UTF-8, or set `encoding`.")
@@ -125,7 +129,7 @@ def _read_text(path: Path, expected: Collection[str], encoding: str | None) -> G
     header = next(islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), at, None))
     _check_size(path, len(header), MAX_COLUMNS, "columns")
     body = text[stream.tell() :]
-    del text, decoded
+    del text, decoded, readings
     cells = _split_regular(body, separator, len(header))
     if cells is None:
         cells = _split_ragged(body, separator, len(header), path, at + 2)

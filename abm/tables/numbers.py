@@ -20,7 +20,7 @@ def _pattern(decimal: str) -> str:
 
 def undress(text: pd.Series) -> pd.Series:
     """Remove currency and percent signs, and turn (5) and 5- into -5."""
-    if text.str.fullmatch("[-0-9.,]*[0-9]|").all():
+    if text.str.fullmatch("(?:[-0-9.,]*[0-9])?").all():
         return text
     text = text.str.replace(f"{_SPACE}*(?:{_CURRENCY}|%){_SPACE}*", "", regex=True)
     text = text.str.replace("^[−–]", "-", regex=True).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
@@ -34,6 +34,8 @@ def readable(bare: pd.Series, decimal: str) -> np.ndarray:
 
 def parse_numbers(text: pd.Series, bare: pd.Series, decimal: str) -> np.ndarray:
     """Floats, with NaN for whatever is not a number."""
-    digits = bare.where(readable(bare, decimal)).str.replace(f"[^-+0-9eE{decimal}]", "", regex=True)
+    digits, grouping = bare.where(readable(bare, decimal)), f"[^-+0-9eE{decimal}]"
+    if digits.str.contains(grouping).any():
+        digits = digits.str.replace(grouping, "", regex=True)
     values = pa.array(digits.str.replace(",", ".")).cast(pa.float64()).to_numpy(zero_copy_only=False)
     return np.where(text.str.contains("%", regex=False).to_numpy(bool), values / 100, values)

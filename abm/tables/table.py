@@ -38,7 +38,7 @@ class _Distinct:
 
 
 def _cell_text(cell: Any) -> str:
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 2**53:
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(float(cell)) < 2**53:
         return str(int(cell))
     if isinstance(cell, datetime):
         return str(cell.replace(tzinfo=None)).removesuffix(" 00:00:00")
@@ -151,9 +151,7 @@ class Table:
             words = column.text.str.lower().map(_FLAGS).to_numpy(float, na_value=np.nan)
             values = np.where(np.isnan(values), words, values)
         bad = self._spread(name, ~np.isfinite(values) & ~column.missing())
-        self.reject(
-            bad, name, f"is not {'yes, no or ' if flags else ''}a number. Correct it or leave it blank"
-        )
+        self.reject(bad, name, "is not a number. Correct it or leave it blank")
         return self._spread(name, values)
 
     def dates(self, name: str) -> pd.Series:
@@ -182,7 +180,7 @@ class Table:
         text = column.text[filled & np.isnan(column.typed)]
         bare = undress(text[~text.str.fullmatch(_FORMULA_ERROR)])
         numeric = readable(bare, ".").all() or readable(bare, ",").all()
-        if numeric and not text.str.fullmatch("0[0-9]+|[0-9]{16,}").any():
+        if numeric and not text.str.fullmatch("(?:0[0-9]+|[0-9]{16,})").any():
             return self.numbers(name)
         return as_text(self.labels(name))
 
@@ -259,7 +257,7 @@ class Table:
         self.skipped = int(header.sum())
         self.rows = self._cells.index[self._keep]
         for position in np.flatnonzero(self._keep)[:0:-1][:10]:
-            if not self._is_footer(position, after_gap=blank[max(position - 4, 0) : position].any()):
+            if not self._is_footer(position, after_gap=any(blank[max(position - 4, 0) : position])):
                 break
             self.skip(pd.Series(self.rows == self._cells.index[position]))
 

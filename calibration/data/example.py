@@ -14,7 +14,7 @@ from calibration.data.source import Source
 from calibration.data.spec import SIDE_TABLES, Category, DataSpec
 
 _FIRST_DAY = pd.Timestamp("2017-01-01")  # A Sunday, and the whole of week 1.
-_OUNCES = {"OZ": 1, "FL": 1, "LB": 16, "PT": 16, "QT": 32, "GA": 128, "GAL": 128}
+_OUNCES: dict[str, float] = {"OZ": 1, "FL": 1, "LB": 16, "PT": 16, "QT": 32, "GA": 128, "GAL": 128}
 _OUNCES |= {"ML": 0.033814, "L": 33.814, "LTR": 33.814, "LITER": 33.814, "G": 0.035274}
 _AMOUNT = r"(?:(?:(\d) )?([13])/([248])|(\d*\.?\d+))?[ -]*(?<![A-Z])"
 

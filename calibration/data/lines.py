@@ -119,7 +119,7 @@ class Lines:
         """Marked by a flag, or by naming the chosen product on each of the occasion's rows."""
         column = self.columns["chosen"]
         named = self.table.labels(column)
-        flagged = self.table.matches(column, "(?i)[01]?|yes|no|true|false").all()
+        flagged = self.table.matches(column, "(?i:[01]?|yes|no|true|false)").all()
         if not flagged and named.dropna().isin(self.frame["product"].cat.categories).all():
             return named.astype(object) == self.frame["product"].astype(object)
         flags = self.columns.numbers("chosen", 0, flags=True)

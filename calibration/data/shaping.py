@@ -59,10 +59,10 @@ def choices_of(log: Lines, lines: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFr
 def sales_of(log: Lines, lines: pd.DataFrame) -> pd.DataFrame:
     """Totals by week and product. Price and promotion are averages over the units sold."""
     rows = canonical(lines.loc[lines["reason"] == 0, ["date", "product", "quantity", "price", "promotion"]])
-    if rows["date"].dt.weekday.nunique() == 1:  # A week from Sunday belongs with the Monday after it.
+    if rows["date"].dt.day_of_week.nunique() == 1:  # A week from Sunday belongs with the Monday after it.
         rows["date"] += pd.Timedelta(days=-3 if "end" in log.columns["date"].replace("calendar", "") else 3)
     keys = [
-        (rows["date"] - pd.to_timedelta(rows["date"].dt.weekday, unit="D")).rename("week"),
+        (rows["date"] - pd.to_timedelta(rows["date"].dt.day_of_week, unit="D")).rename("week"),
         rows["product"],
     ]
     sales = rows["quantity"].groupby(keys).sum().to_frame("units")

@@ -47,7 +47,7 @@ def read_promotions(columns: Columns, log: Lines) -> pd.DataFrame:
     frame["end"] = frame["end"].fillna(frame["start"].clip(lower=log.frame["date"].max()))
     frame["kind"] = as_text(columns.ids("kind")).fillna("promotion") if "kind" in columns else "promotion"
     if "promotion" in columns:  # Elsewhere in a calendar, this header holds the promotion's name.
-        frame = frame[~columns.table.matches(columns["promotion"], r"(?i)0(\.0)?|no?|false")]
+        frame = frame[~columns.table.matches(columns["promotion"], r"(?i:0(\.0)?|no?|false)")]
     return canonical(frame[["product", "start", "end", "store", "kind"]].drop_duplicates())
 
 

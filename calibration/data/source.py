@@ -99,8 +99,8 @@ class Source:
             ours = self.log.frame[role].cat.categories if role in self.log.frame else []
             if len(theirs) and len(ours) and not _among(theirs, ours).any() and name != "promotions":
                 raise InputError(
-                    f"{columns.table.label}: no {role} here, such as '{theirs.iloc[0]}', is in the log, which "
-                    f"has ids such as '{ours[0]}'. Write them alike, or set `columns`."
+                    f"{columns.table.label}: no {role} here, such as '{theirs.iloc[0]}', is in the log, "
+                    f"which has ids such as '{ours[0]}'. Write them alike, or set `columns`."
                 )
             if len(theirs) and len(ours) and not _among(theirs, ours).any():
                 self.log.notes.append(
@@ -169,8 +169,8 @@ class Source:
         asked = self.spec.attributes
         key = self.log.columns.found["product"]
         for name in [*_ATTRIBUTES_IN_LOGS, *(key if len(key) > 1 else [])] if asked is None else asked:
-            if snake_case(name) not in products and (column := self.log.table.find(name)):
-                products[snake_case(name)] = self._attribute_in_log(column)
+            if snake_case(name) not in products and (found := self.log.table.find(name)):
+                products[snake_case(name)] = self._attribute_in_log(found)
         products = self._refine(products)
         money = [name for name in ("price", "cost", "market") if name in products]
         if asked is None:

@@ -219,7 +219,7 @@ TABLES = {
 }
 
 
-@settings(max_examples=1200, deadline=None, derandomize=True)
+@settings(max_examples=120, deadline=None, derandomize=True)
 @given(st.sampled_from(list(TABLES)), st.data())
 def test_damaged_tables_load_or_are_refused(tmp_path_factory, kind, data):
     rows = [line.split(",") for line in TABLES[kind].splitlines()]

@@ -78,6 +78,7 @@ def test_text_and_spreadsheet_dates_agree(read, tmp_path):
 def test_zones_and_half_days_keep_the_local_day(read):
     table = read("date\n2025-01-13T23:30:00-05:00\n13/01/2025 11:30 PM\n")
     assert table["date"].tolist() == [pd.Timestamp("2025-01-13 23:30")] * 2
+    assert read("date\n1/13/2025 11:30 PM\n")["date"][0] == pd.Timestamp("2025-01-13 23:30")
 
 
 def test_ambiguity_names_the_setting(read):
@@ -131,7 +132,9 @@ def test_names_never_become_formulas(tmp_path):
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     st.lists(
-        st.tuples(st.text("=+-@'\",;07aé<b>", min_size=1), st.floats(allow_nan=False, allow_infinity=False)),
+        st.tuples(
+            st.text("=+-@'\",;07aé攫躇<b>", min_size=1), st.floats(allow_nan=False, allow_infinity=False)
+        ),
         min_size=1,
     )
 )
