@@ -162,8 +162,8 @@ def _split_regular(body: str, separator: str, width: int) -> pd.DataFrame | None
             pa.csv.ParseOptions(
                 delimiter=separator, newlines_in_values='"' in body, ignore_empty_lines=False
             ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))),
-        ).to_pandas()
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        ).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
     except pa.ArrowInvalid:
         return None
 

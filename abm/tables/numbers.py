@@ -20,7 +20,7 @@ def _pattern(decimal: str) -> str:
 
 def undress(text: pd.Series) -> pd.Series:
     """Remove currency and percent signs, and turn (5) and 5- into -5."""
-    if text.str.fullmatch("(?:[-0-9.,]*[0-9])?").all():
+    if text.str.fullmatch("(?:[-+0-9.,eE]*[0-9])?").all():
         return text
     text = text.str.replace(f"{_SPACE}*(?:{_CURRENCY}|%){_SPACE}*", "", regex=True)
     text = text.str.replace("^[−–]", "-", regex=True).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
