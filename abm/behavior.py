@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+import abm.learning  # noqa: F401 (registers its terms)
 from abm.documents import Document, merge
 from abm.errors import InputError
 from abm.schema import Strict, UnknownKey
@@ -122,11 +123,21 @@ def extend_behavior(base: Document | None, changes: Document) -> Document:
 
 
 def as_weights(coefficients: Mapping[str, float], tremble: float) -> dict[str, Any]:
-    """Coefficients as a `behavior` section's `weights` and `sharpness`."""
-    total = float(sum(map(abs, coefficients.values())))
-    sharpness = total / (1 - tremble) if tremble < 1 else 0.0
+    """Coefficients as a `behavior` section's `weights` and `sharpness`.
+
+    A term that is followed alone is given, and comes back, as its chance.
+    """
+    chances = {name: float(chance) for name, chance in coefficients.items() if _is_chance(name)}
+    total = float(sum(abs(beta) for name, beta in coefficients.items() if name not in chances))
+    undecided = 1 - sum(chances.values())
+    sharpness = total / (undecided - tremble) if tremble < undecided else 0.0
     weights = {name: float(beta / sharpness) if sharpness else 0.0 for name, beta in coefficients.items()}
-    return {"weights": weights | {TREMBLING_HAND: float(tremble) if total else 1.0}, "sharpness": sharpness}
+    chances[TREMBLING_HAND] = float(tremble) if total else undecided
+    return {"weights": weights | chances, "sharpness": sharpness}
+
+
+def _is_chance(name: str) -> bool:
+    return name == TREMBLING_HAND or term_class(name).followed_alone
 
 
 @dataclass(frozen=True)
@@ -137,24 +148,47 @@ class Coefficients:
     beta: np.ndarray  # (segments, terms)
     tremble: np.ndarray
     logit: np.ndarray
+    follow: np.ndarray | None = None  # (segments, terms): the chance of following each term alone
 
     @classmethod
     def of(cls, behaviors: list[Behavior], appeal: bool) -> Self:
         rows = []
         for behavior in behaviors:
-            if behavior.weights.get(TREMBLING_HAND, 0) > behavior.total * (1 + 1e-9):
-                raise InputError(f"behavior.weights.{TREMBLING_HAND}: it is a chance, of 1 at most.")
+            chances = {name: w for name, w in behavior.weights.items() if _is_chance(name)}
+            if sum(chances.values()) > behavior.total * (1 + 1e-9):
+                raise InputError(f"behavior.weights.{' + '.join(chances)}: it is a chance, of 1 at most.")
             weights = {name: w for name, w in behavior.weights.items() if name != TREMBLING_HAND}
-            betas = {name: behavior.sharpness * w / behavior.total for name, w in weights.items()}
+            betas = {
+                name: (1 if name in chances else behavior.sharpness) * w / behavior.total
+                for name, w in weights.items()
+            }
             betas = ({"appeal": 1.0} if appeal else {}) | betas
             rows.append({TermKey.of(name, behavior.model_extra or {}): beta for name, beta in betas.items()})
         terms = tuple(sorted({term for row in rows for term in row}))
+        written = np.array([[row.get(term, 0.0) for term in terms] for row in rows])
+        alone = np.array([_is_chance(term.name) for term in terms], bool)
         return cls(
             terms,
-            np.array([[row.get(term, 0.0) for term in terms] for row in rows]),
+            written * ~alone,
             np.array([behavior.weights.get(TREMBLING_HAND, 0) / behavior.total for behavior in behaviors]),
             np.array([behavior.choice == "logit" for behavior in behaviors]),
+            written * alone if alone.any() else None,
         )
+
+    @property
+    def used(self) -> np.ndarray:
+        """Which terms count for any segment."""
+        return self.modes[0].any(axis=0)
+
+    @property
+    def modes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Coefficients and rules for the segments, then the trembling hand, then each term followed alone;
+        and each segment's chances of these further modes. Under the trembling hand all products tie."""
+        follow = np.zeros_like(self.beta) if self.follow is None else self.follow
+        alone = np.flatnonzero(follow.any(axis=0))
+        beta = np.concatenate([self.beta, np.zeros((1, len(self.terms))), np.eye(len(self.terms))[alone]])
+        logit = np.concatenate([self.logit, [False], np.ones(len(alone), bool)])
+        return beta, logit, np.column_stack([self.tremble, follow[:, alone]])
 
     def shifted(self, errors: Mapping[str, float]) -> Self:
         beta = self.beta + [errors.get(term.name, 0.0) for term in self.terms]

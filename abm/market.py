@@ -115,13 +115,24 @@ class Market:
             yield purchases
 
     @cached_property
+    def outcome_scale(self) -> tuple[float, float]:
+        """The origin and the unit of the standard units in which consumers learn."""
+        scales = self.scenario.scales
+        return scales.outcome_mean or 0.0, scales.outcome_spread or 1.0
+
+    @cached_property
     def network(self) -> sparse.csr_array:
         with blame("network"):
             return build_network(self.scenario.network, self.population, self.scenario.seed)
 
     def terms(self, keys: Iterable[TermKey]) -> list[Term]:
-        """Terms that have observed the history, for the caller to keep and update."""
-        keys = list(keys)
+        """Terms that have observed the history. They may share state: let all of them observe, or none."""
+        terms = self._warmed(list(keys))
+        for number, term in enumerate(terms):
+            term.share(terms[:number])
+        return terms
+
+    def _warmed(self, keys: list[TermKey]) -> list[Term]:
         with blame(self.scenario.origin):
             fresh = {key: key.build(self) for key in keys if key not in self._warm}
             if not len(self._history):

@@ -79,6 +79,10 @@ class Scales(Strict):
     attributes: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012
     """The difference in a numeric attribute that counts as a distance of 1; by default two standard
     deviations."""
+    outcome_mean: float | None = None
+    """The outcome that learners count as 0; by default the `world`'s mean, or else 0."""
+    outcome_spread: float | None = Field(None, gt=0)
+    """The difference in outcomes that learners count as 1; by default the `world`'s spread, or else 1."""
 
 
 class Demand(Strict):

@@ -1,6 +1,6 @@
 """What a term declares. From that alone it appears in the schema, the calibrator, the app and explanations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -60,6 +60,12 @@ class Term:
     """Whether it estimates something that a simulated purchase cannot change, such as taste."""
     across_customers: ClassVar[bool] = False
     """Whether one customer's purchases move another's values."""
+    learns: ClassVar[bool] = False
+    """Whether its values depend on outcomes."""
+    draws: ClassVar[bool] = False
+    """Whether its values are random, so that it can be simulated but not fitted."""
+    followed_alone: ClassVar[bool] = False
+    """Whether its weight is, like the trembling hand's, a chance: that of choosing by softmax(values) alone."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -74,6 +80,9 @@ class Term:
 
     def prepare(self) -> None:
         """Set up state. The arrays in `self.market` are shared, and must not change."""
+
+    def share(self, earlier: Sequence["Term"]) -> None:
+        """Take over state from terms that will observe the same purchases, to save work."""
 
     def values(self, block: Block) -> np.ndarray | Form | Values:
         """Values that broadcast to `block.shape`, or compact forms of them. Threads call this at once."""

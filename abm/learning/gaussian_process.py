@@ -1,0 +1,158 @@
+"""Beliefs that generalise: an outcome at one product also speaks for those with similar attributes."""
+
+import numpy as np
+
+from abm.jit import summing_kernel
+from abm.learning.beliefs import NOISE_VARIANCE, PRIOR_MEAN, PRIOR_VARIANCE, Belief, Posterior
+from abm.occasions import Block
+from abm.terms.base import Parameter
+
+_KERNEL_CELLS = 1 << 22
+_NO_OUTCOME = 1e-12  # in place of a count of 0: the noise is then so large that the entry says nothing
+
+
+class GaussianProcess(Belief):
+    """Over attribute space, with the kernel exp(-distance² / (2 length_scale²)).
+
+    Repeat orders are merged, so an occasion costs (products tried)² × local products. As in the mean
+    tracker, an order without an outcome only reduces uncertainty.
+    """
+
+    name = "gp"
+    parameters = (
+        PRIOR_MEAN,
+        PRIOR_VARIANCE,
+        NOISE_VARIANCE,
+        Parameter(
+            "length_scale",
+            0.5,
+            1e-3,
+            1e3,
+            "How far an outcome generalises. Two typical products are 1 apart.",
+            log=True,
+            fit=(0.03, 10),
+        ),
+        Parameter(
+            "generalization",
+            1,
+            0,
+            1,
+            "The share of quality that attributes are thought to explain.",
+            fit=False,
+        ),
+    )
+    prior_mean: float
+    prior_variance: float
+    noise_variance: float
+    length_scale: float
+    generalization: float
+
+    def infer(self, block: Block) -> Posterior:
+        positions = self.market.catalog.space.positions
+        here = positions[block.products].astype(np.float64) / self.length_scale
+        mean, spread = np.empty((2, *block.shape), np.float32)
+        tried = self.record.read(block.consumer)  # in any market: a traveller generalises from home
+        size = len(block)
+        if len(here) ** 2 > _KERNEL_CELLS:
+            size = max(1, _KERNEL_CELLS // (len(here) * max(1, (tried.stop - tried.start).max())))
+        for first in range(0, len(block), size):
+            rows = slice(first, first + size)
+            start, stop = tried.start[rows], tried.stop[rows]
+            products, which = np.unique(tried.key[start[0] : stop[-1]], return_inverse=True)
+            seen = positions[products].astype(np.float64) / self.length_scale
+            orders, known, total = tried.fields[:, start[0] : stop[-1]].astype(np.float64)
+            _condition(
+                start - start[0],
+                stop - start[0],
+                which,
+                orders,
+                known,
+                total - known * self.prior_mean,
+                seen,
+                self._correlations(seen, here, products - block.products.start),
+                self.generalization,
+                self.noise_variance / self.prior_variance,
+                mean[rows],
+                spread[rows],
+            )
+        mean += np.float32(self.prior_mean)
+        spread *= np.float32(self.prior_variance**0.5)
+        return Posterior(mean, spread, block.shape, None, self.prior_mean, self.prior_variance**0.5)
+
+    def _correlations(self, seen: np.ndarray, here: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        alike = seen @ here.T
+        alike -= (seen**2).sum(axis=1)[:, None] / 2
+        alike -= (here**2).sum(axis=1) / 2
+        np.exp(alike.clip(-50, 0, out=alike), out=alike)
+        alike *= self.generalization
+        local = (columns >= 0) & (columns < len(here))
+        alike[local, columns[local]] = 1
+        return alike
+
+
+@summing_kernel
+def _factor(lower: np.ndarray, among: np.ndarray, counts: np.ndarray, noise: float) -> None:
+    """Cholesky's factor of the tried products' correlations, plus the noise of each one's mean outcome."""
+    for a in range(len(counts)):
+        for b in range(a + 1):
+            rest = among[a, b] if b < a else 1 + noise / max(counts[a], _NO_OUTCOME)
+            for c in range(b):
+                rest -= lower[a, c] * lower[b, c]
+            lower[a, b] = rest / lower[b, b] if b < a else np.sqrt(max(rest, 1e-12))
+
+
+@summing_kernel
+def _condition(
+    start: np.ndarray,
+    stop: np.ndarray,
+    which: np.ndarray,
+    orders: np.ndarray,
+    known: np.ndarray,
+    total: np.ndarray,
+    seen: np.ndarray,
+    alike: np.ndarray,
+    shared: float,
+    noise: float,
+    mean: np.ndarray,
+    spread: np.ndarray,
+) -> None:
+    """Each occasion's posterior from a prior of mean 0 and variance 1 (Rasmussen and Williams, 2.1)."""
+    most, width = (stop - start).max(), mean.shape[1]
+    among, lower, weight = np.empty((most, most)), np.empty((most, most)), np.empty(most)
+    solved, expected, variance = np.empty((most, width)), np.empty(width), np.empty(width)
+    for i in range(len(start)):
+        first, count = start[i], stop[i] - start[i]
+        mine, all_known = which[first : first + count], True
+        for a in range(count):
+            all_known &= known[first + a] == orders[first + a]
+            for b in range(a):
+                square = 0.0
+                for d in range(seen.shape[1]):
+                    square += (seen[mine[a], d] - seen[mine[b], d]) ** 2
+                among[a, b] = shared * np.exp(-min(square / 2, 50))
+        _factor(lower, among, known[first : first + count], noise)
+        for a in range(count):
+            rest = total[first + a] / max(known[first + a], 1)
+            for b in range(a):
+                rest -= lower[a, b] * weight[b]
+            weight[a] = rest / lower[a, a]
+        for a in range(count - 1, -1, -1):
+            for b in range(a + 1, count):
+                weight[a] -= lower[b, a] * weight[b]
+            weight[a] /= lower[a, a]
+        if not all_known:
+            _factor(lower, among, orders[first : first + count], noise)
+        expected[:], variance[:] = 0.0, 1.0
+        for a in range(count):
+            row, own, pull, inverse = solved[a], alike[mine[a]], weight[a], 1 / lower[a, a]
+            for j in range(width):
+                row[j] = own[j] * inverse
+                expected[j] += pull * own[j]
+            for b in range(a):
+                earlier, part = solved[b], lower[a, b] * inverse
+                for j in range(width):
+                    row[j] -= part * earlier[j]
+            for j in range(width):
+                variance[j] -= row[j] * row[j]
+        for j in range(width):
+            mean[i, j], spread[i, j] = expected[j], np.sqrt(np.float32(max(variance[j], 0.0)))

@@ -1,0 +1,139 @@
+"""Learning from neighbours: copying their choices, seeing their rewards, and being shaped by either."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from abm.choice import NOTHING
+from abm.learning.beliefs import DeltaRule, standard_outcomes
+from abm.occasions import Block, Purchases
+from abm.randomness import mix, stream
+from abm.terms.base import Parameter, Term
+
+if TYPE_CHECKING:
+    from abm.market import Market
+
+UNSEEN_COUNT = 0.1  # added to every count, as by Toyokawa, Whalen and Laland (2019), so that none is 0
+SOCIAL_WINDOW = Parameter(
+    "social_window", 30, 1, 100_000, "Days for which a neighbour's latest choice stays in view.", fit=False
+)
+
+
+class Latest:
+    """Each consumer's latest product, with its day and outcome."""
+
+    def __init__(self, market: "Market") -> None:
+        count, self._product_keys = len(market.population), market.product_keys
+        self.product, self.day = np.full(count, NOTHING, np.int32), np.zeros(count, np.int32)
+        self.outcome = np.full(count, np.nan, np.float32)
+
+    def remember(self, purchases: Purchases, outcome: np.ndarray) -> None:
+        """Of several purchases on one day, a draw picks the latest, so that their order does not matter."""
+        luck = mix(self._product_keys[purchases.product] ^ stream("latest of a day", purchases.day))
+        order = np.lexsort((outcome, luck))
+        who, first = np.unique(purchases.consumer[order], return_index=True)
+        self.product[who], self.outcome[who] = purchases.product[order[first]], outcome[order[first]]
+        self.day[who] = purchases.day
+
+
+def tally(market: "Market", who: np.ndarray, product: np.ndarray, amount: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array((amount, (who, product)), shape=(len(market.population), len(market.catalog)))
+
+
+def among_neighbours(market: "Market", consumers: np.ndarray, tallied: sparse.csr_array) -> sparse.csr_array:
+    """A (consumers, products) tally, summed over the neighbours of each of `consumers`."""
+    if market.scenario.network.kind != "complete":
+        return market.network[consumers] @ tallied
+    population = market.population
+    shape, everyone = (len(population.edges) - 1, len(population)), np.arange(len(population))
+    members = sparse.csr_array((np.ones(len(population)), everyone, population.edges), shape=shape)
+    markets, which = np.unique(population.local[consumers], return_inverse=True)
+    return (members[markets] @ tallied)[which] - tallied[consumers]
+
+
+class _Watching(Term):
+    """Sees each neighbour's latest purchase, for `social_window` days."""
+
+    parameters: ClassVar[tuple[Parameter, ...]] = (SOCIAL_WINDOW,)
+    reads_shelf = False
+    across_customers = True
+    social_window: float
+
+    def prepare(self) -> None:
+        self.latest = Latest(self.market)
+        self._tallies: dict[tuple[str, int], sparse.csr_array] = {}
+
+    def observe(self, purchases: Purchases) -> None:
+        self._tallies.clear()
+        self.latest.remember(purchases, standard_outcomes(self.market, purchases))
+
+    def seen(self, block: Block, what: str) -> np.ndarray:
+        """Per occasion and product: the neighbours' `choices`, how many had `outcomes`, or their `sum`."""
+        if (what, block.day) not in self._tallies:
+            latest = self.latest
+            in_view = (latest.product != NOTHING) & (block.day - latest.day <= self.social_window)
+            who = np.flatnonzero(in_view if what == "choices" else in_view & np.isfinite(latest.outcome))
+            amount = latest.outcome[who].astype(float) if what == "sum" else np.ones(len(who))
+            self._tallies[what, block.day] = tally(self.market, who, latest.product[who], amount)
+        summed = among_neighbours(self.market, block.consumer, self._tallies[what, block.day])
+        return summed[:, block.products].toarray()
+
+
+class Copying(_Watching):
+    """Decision biasing. Its weight is the chance of copying, by (neighbours + 0.1)^conformity."""
+
+    name = "copying"
+    parameters = (
+        SOCIAL_WINDOW,
+        Parameter(
+            "conformity", 1, -20, 20, "Above 1, the majority is copied out of proportion.", fit=(-2, 8)
+        ),
+    )
+    followed_alone = True
+    conformity: float
+
+    def values(self, block: Block) -> np.ndarray:
+        return self.conformity * np.log1p(self.seen(block, "choices") / UNSEEN_COUNT)
+
+
+class PeerReward(_Watching):
+    """The mean outcome of the neighbours who last chose the product, in standard units; 0 if none did."""
+
+    name = "peer_reward"
+    signed = True
+    learns = True
+
+    def values(self, block: Block) -> np.ndarray:
+        return self.seen(block, "sum") / self.seen(block, "outcomes").clip(1e-9)
+
+
+class ShapedValues(DeltaRule):
+    """Value shaping: delta-rule values that neighbours' choices also move, and for good.
+
+    Each choice seen pulls the value toward 1, in standard units, or toward the outcome that it earned.
+    """
+
+    name = "shaped"
+    across_customers = True
+    parameters = (
+        *DeltaRule.parameters,
+        Parameter("shaping_rate", 0.1, 0, 1, "How far one neighbour's choice moves a value."),
+        Parameter(
+            "rewards_seen", 0, 0, 1, "0 if neighbours' choices shape values, 1 if their outcomes.", fit=False
+        ),
+    )
+    shaping_rate: float
+    rewards_seen: float
+
+    def learn(self, purchases: Purchases, outcome: np.ndarray) -> None:
+        super().learn(purchases, outcome)
+        market, everyone = self.market, np.arange(len(self.market.population))
+        target = np.where(np.isnan(outcome), 1, 1 + self.rewards_seen * (outcome - 1))
+        # The real part counts the choices, and the imaginary part sums their targets.
+        chosen = tally(market, purchases.consumer, purchases.product, 1 + 1j * target)
+        seen = among_neighbours(market, everyone, chosen).tocoo()
+        some = seen.data.real > 1e-9
+        count, targets = seen.data.real[some], seen.data.imag[some]
+        slots = self.record.slots(seen.row[some].astype(np.int32), seen.col[some].astype(np.int32))
+        self.move(slots, targets / count, 1 - (1 - self.shaping_rate) ** count)
