@@ -6,7 +6,7 @@ import mesa
 import numpy as np
 import pandas as pd
 
-from abm.choice import NOTHING, probabilities
+from abm.choice import NOTHING, probabilities, with_tremble
 from abm.errors import positions_of
 from abm.occasions import Block, Occasions
 from abm.values import dense
@@ -76,7 +76,7 @@ class Consumer(mesa.Agent):
         columns = {
             "shelf_price": block.shelf.price[block.row[0]],
             "utility": utility[0],
-            "probability": (1 - tremble) * deliberate + tremble / max(1, available.sum()),
+            "probability": with_tremble(deliberate, available, tremble),
         }
         for term, beta, forms in zip(rule.terms, rule.beta[segment], values, strict=True):
             columns[term.name] = columns.get(term.name, 0) + beta * dense(forms, block.shape)[0]

@@ -31,7 +31,7 @@ class CategoryDemand:
                 self.attraction = max(0.0, self.attraction + errors.get("attraction", 0.0))
                 rate = np.minimum(rate / chance, 5 * MAX_RATE)
         self.trip_rate, self.no_trip = rate, np.exp(-rate)
-        self._several = bool(self._extra_units.any())
+        self.several = bool(self._extra_units.any())
         self._elasticity = min(0.0, spec.quantity_elasticity + errors.get("quantity_elasticity", 0.0))
         self._regular_price = market.catalog.price
 
@@ -60,6 +60,6 @@ class CategoryDemand:
     def quantity(
         self, consumer: np.ndarray, product: np.ndarray, price: np.ndarray, keys: np.ndarray
     ) -> np.ndarray:
-        if not self._several:
+        if not self.several:
             return np.ones(len(consumer), np.int32)
         return 1 + poisson(self.mean_quantity(consumer, product, price) - 1, keys, "quantity")

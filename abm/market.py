@@ -1,7 +1,7 @@
 """Everything about a scenario that stays the same from day to day and from replicate to replicate."""
 
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
+from copy import copy, deepcopy
 from datetime import date, timedelta
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +13,7 @@ from scipy import sparse
 from abm.behavior import Coefficients
 from abm.catalog import Catalog
 from abm.errors import InputError, blame
+from abm.events import Event, Launch
 from abm.network import build_network
 from abm.occasions import Purchases
 from abm.population import Population
@@ -142,7 +143,18 @@ class Market:
                     for term in fresh.values():
                         term.observe(purchases)
         self._warm.update(fresh)
-        return deepcopy([self._warm[key] for key in keys], {id(self): self})
+        return deepcopy([self._warm[key] for key in keys], {id(self._warm[key].market): self for key in keys})
+
+    def with_events(self, events: Iterable[Event]) -> "Market":
+        """This market with further events. Unless one adds a product, the two share all but their shelves."""
+        events = list(events)
+        scenario = self.scenario.model_copy(update={"events": [*self.scenario.events, *events]})
+        if any(isinstance(event, Launch) and event.product for event in events):
+            return Market(scenario)
+        other = copy(self)
+        other.scenario = scenario
+        other.timeline = Timeline(other)
+        return other
 
     def day_of(self, when: int | date, last: bool = False) -> int:
         """The day of a date, or the first or last day of a step."""
