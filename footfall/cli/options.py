@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Scenario = Annotated[Path, Argument(metavar="SCENARIO", help="A scenario file, or a fitted market's folder.")]
+Study = Annotated[Path, Argument(metavar="STUDY", help="A study file.")]
 Out = Annotated[
     Path | None,
     Option("--out", "-o", metavar="DIR", help="Folder for the results. Default: a new one under ./results."),

@@ -1,6 +1,8 @@
 """What all studies share: running a market to its end, and naming its steps and events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from shutil import copyfile
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from abm.market import Market
 from abm.model import MarketModel
 from abm.progress import report_progress
 from abm.scenario import Scenario, ScenarioSource, load_scenario
+from abm.tables import write_csv
 
 
 def scenario_for(
@@ -36,6 +39,31 @@ def metrics_of(model: MarketModel) -> pd.DataFrame:
 def ratio(top: Any, bottom: Any) -> np.ndarray:
     """NaN where there is nothing to divide by."""
     return np.asarray(top) / np.where(np.asarray(bottom) == 0, np.nan, bottom)
+
+
+def pick(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
+    """The rows that hold these values."""
+    return table[np.all([table[column] == value for column, value in wanted.items()], axis=0)]
+
+
+def stacked(tables: Mapping[Any, pd.DataFrame], column: str) -> pd.DataFrame:
+    """One table, whose first column holds each part's key."""
+    return pd.concat(tables, names=[column, None]).reset_index(column).reset_index(drop=True)
+
+
+def write_files(files: Mapping[str, str | pd.DataFrame | Path], folder: Path) -> None:
+    """Save what `abm.documents.as_files` returns."""
+    for name, content in files.items():
+        if isinstance(content, str):
+            (folder / name).write_text(content, encoding="utf-8")
+        elif isinstance(content, Path):
+            copyfile(content, folder / name)
+        else:
+            write_csv(content, folder / name)
+
+
+def words(name: object) -> str:
+    return str(name).replace("_", " ")
 
 
 def counted(count: int, noun: str) -> str:

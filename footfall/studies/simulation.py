@@ -11,7 +11,6 @@ from abm.model import MarketModel
 from abm.occasions import Purchases
 from abm.sales import transaction_table
 from abm.scenario import ScenarioSource
-from abm.tables import write_csv
 from footfall import charts
 from footfall.output import KeyFigure, Result, Section, Table, perform
 from footfall.studies.export import calibration_files, dated
@@ -24,6 +23,9 @@ from footfall.studies.runs import (
     ratio,
     scenario_for,
     span,
+    stacked,
+    words,
+    write_files,
 )
 
 
@@ -78,18 +80,15 @@ class Simulation(Result):
             return sections
         means = self.metrics.groupby(["metric", "segment", "step"], sort=False)["value"].mean().reset_index()
         curves = [
-            charts.lines(rows, "step", "value", by="segment", x_title=step, y_title=words, title=words)
+            charts.lines(rows, "step", "value", by="segment", x_title=step, y_title=label, title=label)
             for name, rows in means.groupby("metric", sort=False)
-            for words in [str(name).replace("_", " ").capitalize()]
+            for label in [words(name).capitalize()]
         ]
         return [Section("How consumers fare", [curves]), *sections]
 
     def write_extras(self, folder: Path) -> None:
-        for name, content in calibration_files(self.market).items() if self.transactions is not None else ():
-            if isinstance(content, str):
-                (folder / name).write_text(content, encoding="utf-8")
-            else:
-                write_csv(content, folder / name)
+        if self.transactions is not None:
+            write_files(calibration_files(self.market), folder)
 
 
 def run(
@@ -130,17 +129,12 @@ def _replicate(shared: tuple[Market, bool], replicate: int) -> tuple[pd.DataFram
     return model.sales.table(), metrics_of(model), transaction_table(market, days) if days else empty
 
 
-def _stacked(tables: tuple[pd.DataFrame, ...]) -> pd.DataFrame:
-    numbered = pd.concat(tables, keys=range(1, len(tables) + 1), names=["replicate", None])
-    return numbered.reset_index("replicate").reset_index(drop=True)
-
-
 def _simulate(market: Market, keep_log: bool) -> Simulation:
     scenario, catalog = market.scenario, market.catalog
     count = scenario.replicates or 1
     runs = spread(_replicate, (market, keep_log), range(count), "Replicates" if count > 1 else None)
     tables, metrics, logs = zip(*runs, strict=True)
-    sales = _stacked(tables)
+    sales = stacked(dict(enumerate(tables, 1)), "replicate")
     sums = sales.groupby("product")[["purchases", "units", "revenue"]].sum().reindex(catalog.ids)
     totals = catalog.table.filter(["product", "name", "brand"]).join(sums / count, on="product")
     totals["share"] = ratio(totals["units"], totals["units"].sum())
@@ -155,6 +149,6 @@ def _simulate(market: Market, keep_log: bool) -> Simulation:
         market=market,
         sales=sales,
         totals=totals.sort_values("units", ascending=False, kind="stable", ignore_index=True),
-        metrics=_stacked(metrics) if len(metrics[0]) else None,
+        metrics=stacked(dict(enumerate(metrics, 1)), "replicate") if len(metrics[0]) else None,
         transactions=dated(market, logs[0]) if keep_log else None,
     )

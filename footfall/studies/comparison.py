@@ -1,0 +1,217 @@
+"""`footfall.compare`: a base against its variants, with shared luck."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product as combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from abm.documents import Overrides, validate
+from abm.errors import InputError
+from abm.executor import spread
+from abm.market import Market
+from abm.scenario import ScenarioSource
+from footfall.output import perform
+from footfall.studies.comparison_report import Comparison
+from footfall.studies.costs import HOW_TO_GIVE_COSTS, Costs
+from footfall.studies.intervals import interval, is_uncertain
+from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outcome, measure
+from footfall.studies.runs import fixed_market_note, pick, ratio, scenario_for, stacked
+from footfall.studies.variants import Variant, cautions, check_comparable, load_variants, own_events, roles
+
+
+REPLICATES, UNCERTAIN_REPLICATES = 10, 16
+
+
+def compare(
+    base: ScenarioSource,
+    *variants: Variant,
+    costs: str | Path | pd.DataFrame | None = None,
+    margin: float | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Comparison:
+    """What each variant changes against the base, with 90% intervals for the expected effect.
+
+    A variant is a scenario, a mapping of changes to the base, or a list of events. `overrides` apply to all.
+    `costs` (a table of product and cost) or an assumed `margin` stand in where products have no cost.
+    """
+    if not variants:
+        raise InputError("Give at least one variant to compare with the base.")
+    scenario = scenario_for(base, overrides, seed, replicates)
+    others = load_variants(scenario, variants, overrides)
+    pricing = validate(Costs, {"costs": costs, "margin": margin}, "compare")
+    count = scenario.replicates or max(other.replicates or 0 for other in others.values())
+
+    def work(_: Path | None) -> Comparison:
+        markets = {name: Market(other) for name, other in others.items()}
+        return compare_markets(Market(scenario), markets, pricing, count)
+
+    return perform(
+        "compare",
+        work,
+        settings={"base": scenario, "variants": others, "costs": pricing},
+        seed=scenario.seed,
+        workers=workers,
+        scheduler=scheduler,
+        out=out,
+        resume=resume,
+        overwrite=overwrite,
+    )
+
+
+@dataclass
+class _Paired:
+    """Each side's runs at the fitted coefficients, and then at drawn ones if there are any."""
+
+    base: list[list[Outcome]]
+    variant: list[list[Outcome]]
+
+    def contrast(self, read: Callable[[Outcome], np.ndarray], labels: pd.DataFrame) -> pd.DataFrame:
+        before, after = (
+            np.array([[np.ravel(read(run)) for run in runs] for runs in side])
+            for side in (self.base, self.variant)
+        )
+        change, low, high = interval(*(after - before))
+        table = labels.assign(
+            base=before[0].mean(axis=0), value=after[0].mean(axis=0), change=change, low=low, high=high
+        )
+        return table.dropna(subset="change")
+
+
+def _labels(*axes: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cell of an array with these axes."""
+    rows = np.indices([len(axis) for axis in axes]).reshape(len(axes), -1)
+    return pd.concat(
+        [axis.iloc[at].reset_index(drop=True) for axis, at in zip(axes, rows, strict=True)], axis=1
+    )
+
+
+def _run(shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, bool, int]) -> Outcome:
+    (markets, groups, costs), (market, uncertain, replicate) = shared, job
+    return measure(markets[market], groups, costs[market], replicate, uncertain)
+
+
+def compare_markets(
+    base: Market,
+    variants: dict[str, Market],
+    costs: Costs,
+    count: int | None,
+    first: int = 0,
+    focus: pd.Index | None = None,
+) -> Comparison:
+    """Run `count` replicates from `first` on. `focus` is a further set of products to measure."""
+    markets = [base, *variants.values()]
+    for market in markets:
+        check_comparable(base, market)
+        market.terms(market.coefficients.terms)  # replays the history once, before workers share the market
+    parts = [roles(base, variant) for variant in variants.values()]
+    named = {(str(number), role): ids for number, part in enumerate(parts) for role, ids in part.items()}
+    groups = Groups(markets, named | ({} if focus is None else {("focus", "focus"): focus}))
+    unit_costs, draws = costs.per_unit(markets), [False, True][: 1 + any(map(is_uncertain, markets))]
+    replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if len(draws) > 1 else REPLICATES)))
+    jobs = combinations(range(len(markets)), draws, replicates)
+    done = iter(list(spread(_run, (markets, groups, unit_costs), jobs, "Comparing")))
+    runs = [[[next(done) for _ in replicates] for _ in draws] for _ in markets]
+    tables = {
+        name: _tables(_Paired(runs[0], runs[number + 1]), groups, str(number), base, variant)
+        for number, (name, variant) in enumerate(variants.items())
+    }
+    kinds = next(iter(tables.values()))
+    joined = {kind: stacked({name: own[kind] for name, own in tables.items()}, "variant") for kind in kinds}
+    notes = [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
+    notes += fixed_market_note(*markets) if not len(joined["metrics"]) else []
+    if np.isnan(unit_costs[0][np.isfinite(base.catalog.price)]).any() and not len(joined["metrics"]):
+        notes.append(f"Margin is left out where a cost is missing. {HOW_TO_GIVE_COSTS}")
+    if costs.margin is not None:
+        notes.append(
+            f"Products without a cost are assumed to earn {costs.margin:.0%} of their regular price."
+        )
+    whole = pick(joined["measures"], level="market", segment=EVERYONE)
+    figures = {
+        name: rows.set_index("measure").loc[:, "base":].to_dict("index")
+        for name, rows in whole.groupby("variant")
+    }
+    return Comparison(
+        title=f"{base.scenario.name}: what if",
+        summary={
+            "replicates": len(replicates),
+            "fit_uncertainty": len(draws) > 1,
+            "market": figures,
+            "notes": notes,
+        },
+        base=base,
+        variants=variants,
+        changed={name: part["changed"] for name, part in zip(variants, parts, strict=True)},
+        **{kind: table if len(table) or kind != "metrics" else None for kind, table in joined.items()},
+    )
+
+
+def _tables(
+    paired: _Paired, groups: Groups, number: str, base: Market, variant: Market
+) -> dict[str, pd.DataFrame]:
+    labels = groups.labels.to_frame(index=False)
+    labels["level"] = labels["level"].replace(number, "role")
+
+    def own(table: pd.DataFrame) -> pd.DataFrame:
+        """Without the other variants' roles, and without roles if this one changes no product."""
+        return table[~table["level"].str.isdigit() & ((table["level"] != "role") | has_roles)]
+
+    changed, kin, rivals = (
+        groups.labels.get_loc((number, role)) for role in ("changed", "own brand", "rivals")
+    )
+    has_roles = bool(groups.members[[changed]].sum())
+    cells = _labels(pd.DataFrame({"segment": groups.segments}), labels, pd.DataFrame({"measure": MEASURES}))
+    measures = own(paired.contrast(lambda run: run.totals, cells[["level", "name", "segment", "measure"]]))
+    steps = pd.DataFrame({"step": range(1, base.scenario.steps + 1)})
+    cells = _labels(steps, labels[: groups.followed], pd.DataFrame({"measure": AMOUNTS}))
+    over_time = own(paired.contrast(lambda run: run.by_step, cells))
+    sources = paired.contrast(
+        lambda run: run.totals[0, [kin, rivals, 0], 0] * [-1, -1, 1],
+        pd.DataFrame({"source": ["own brand", "rivals", "new demand"]}),
+    )
+    sources = sources.drop(columns=["base", "value"]).rename(columns={"change": "units"})
+    ends = [each.last_day // base.scenario.step_days + 1 for each in own_events(base, variant)]
+    last = max(ends, default=len(steps))
+    periods = paired.contrast(
+        lambda run: np.array([part[:, changed, 0].sum() for part in np.split(run.by_step, [last])]),
+        pd.DataFrame({"period": ["during", "after"]}),
+    )
+    return {
+        "effects": _effects(measures),
+        "measures": measures,
+        "sources": sources.assign(share=ratio(sources["units"], sources["units"].sum()))[: 3 * has_roles],
+        "periods": periods[: 2 * (has_roles and last < len(steps))],
+        "over_time": over_time[(over_time["level"] != "product") | (over_time["measure"] == "units")],
+        "metrics": _metrics(paired),
+    }
+
+
+def _effects(measures: pd.DataFrame) -> pd.DataFrame:
+    rows = pick(measures, level="product", segment=EVERYONE)
+    by_measure = {name: part.set_index("name").loc[:, "base":] for name, part in rows.groupby("measure")}
+    effects = by_measure["units"].rename(columns={"base": "base_units", "value": "variant_units"})
+    for money in ("revenue", "margin"):
+        if money in by_measure and by_measure[money]["base"].any():
+            effects = effects.join(by_measure[money][["change", "low", "high"]].add_prefix(f"{money}_"))
+    return effects.rename_axis("product").reset_index()
+
+
+def _metrics(paired: _Paired) -> pd.DataFrame:
+    """The mean over the steps of what learners and platforms measure, where both markets measure it."""
+    keys = ["segment", "metric"]
+    cells = paired.base[0][0].metrics[keys].drop_duplicates().reset_index(drop=True)
+    index = pd.MultiIndex.from_frame(cells)
+
+    def means(run: Outcome) -> np.ndarray:
+        return run.metrics.groupby(keys)["value"].mean().reindex(index).to_numpy(float)
+
+    return paired.contrast(means if len(index) else lambda _: np.zeros(0), cells)

@@ -1,0 +1,215 @@
+"""A comparison's tables, and what they say."""
+
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from abm.market import Market
+from footfall import charts
+from footfall.output import Block, KeyFigure, Result, Section, Table
+from footfall.output.table import readable
+from footfall.studies.outcomes import AMOUNTS, EVERYONE
+from footfall.studies.runs import counted, event_marks, pick, ratio, some_of, span, words
+
+MOST_BARS = 12
+
+
+def level_text(value: float, measure: str) -> str:
+    return f"{value:,.0f}" if measure in AMOUNTS else f"{value:.1%}" if measure in _RATES else readable(value)
+
+
+def change_text(row: Any, measure: str) -> str:
+    """A row's `change` with its interval, such as "+120 (+100 to +141)"."""
+    ends = [row["change"], row["low"], row["high"]]
+    if measure in _RATES:
+        change, low, high = (f"{100 * round(end, 4) + 0:+.2f}" for end in ends)
+        change += " points"
+    elif measure in AMOUNTS:
+        digits = 0 if abs(row["change"]) >= 10 or abs(row["change"]) < 0.05 else 1
+        change, low, high = (f"{round(end, digits) + 0:+,.{digits}f}" for end in ends)
+    else:
+        change, low, high = (f"{end:+.3g}" for end in ends)
+    return change if pd.isna(row["low"]) or low == high else f"{change} ({low} to {high})"
+
+
+_RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration")
+
+
+def readable_changes(rows: pd.DataFrame, *labels: str, measure: str = "measure") -> pd.DataFrame:
+    records = rows.to_dict("records")
+    return rows[[*labels]].assign(
+        **{measure: rows[measure].map(words)},
+        before=[level_text(row["base"], row[measure]) for row in records],
+        after=[level_text(row["value"], row[measure]) for row in records],
+        **{"change (90% interval)": [change_text(row, row[measure]) for row in records]},
+    )
+
+
+class Comparison(Result):
+    """`change` is the variant's `value` less the `base`, and `low` to `high` is its 90% interval."""
+
+    workbook: ClassVar[str] = "comparison.xlsx"
+
+    base: Market
+    variants: dict[str, Market]
+    changed: dict[str, pd.Index]
+    """The products that each variant changes."""
+    effects: pd.DataFrame
+    """variant, product, base_units, variant_units, change, low, high; then those of revenue and margin."""
+    measures: pd.DataFrame
+    """variant, level (market, role, brand, product), name, segment, measure, base, value, change, ..."""
+    sources: pd.DataFrame
+    """Where the changed products' gain came from: variant, source, units, low, high, share."""
+    periods: pd.DataFrame
+    """The changed products' units until events end (`during`), and `after`."""
+    over_time: pd.DataFrame
+    """As `measures`, by step in place of segment."""
+    metrics: pd.DataFrame | None = None
+    """variant, segment, metric, base, value, change, low, high, where consumers learn or a platform ranks."""
+
+    def _figures(self, variant: str, level: str, name: str) -> dict[str, Any]:
+        rows = pick(self.measures, variant=variant, level=level, name=name, segment=EVERYONE)
+        return {row["measure"]: row for row in rows.to_dict("records")}
+
+    def _metrics(self, variant: str) -> pd.DataFrame:
+        rows = pick(self.metrics, variant=variant) if self.metrics is not None else self.measures[:0]
+        return pick(rows, segment=EVERYONE) if (rows["segment"] == EVERYONE).any() else rows
+
+    def _answer(self, variant: str) -> str:
+        own, whole = self._figures(variant, "role", "changed"), self._figures(variant, "market", EVERYONE)
+        metrics, parts = self._metrics(variant), []
+        if not pick(self.measures, variant=variant)["change"].any():
+            return f"{variant}: nothing changes."
+        if len(metrics):
+            listed = [
+                f"{words(row['metric'])}{'' if row['segment'] == EVERYONE else ' of ' + row['segment']} "
+                f"{change_text(row, row['metric'])}"
+                for row in metrics.head(6).to_dict("records")
+            ]
+            parts.append(f"{'; '.join(listed)}.")
+        if own:
+            units, names = own["units"], some_of(self.changed[variant])
+            relative = f", or {units['change'] / units['base']:+.1%}" if units["base"] else ""
+            parts.append(f"units of {names} change by {change_text(units, 'units')}{relative}.")
+        money = [
+            f"{name} by {change_text(whole[name], name)}"
+            for name in AMOUNTS[1:]
+            if whole.get(name, {}).get("base")
+        ]
+        changes = [f"units by {change_text(whole['units'], 'units')}"] * (not own or not money) + money
+        parts.append(f"Over {span(self.base)}, the whole market changes in {' and '.join(changes)}.")
+        sources = pick(self.sources, variant=variant)
+        if own and abs(own["units"]["change"]) >= 0.5:
+            gain = own["units"]["change"] > 0
+            plain = {"own brand": "the same brand", "new demand": "new demand" if gain else "buying nothing"}
+            shares = [
+                f"{row.share:.0%} {'from' if gain else 'to'} {plain.get(row.source, row.source)}"
+                for row in sources.itertuples()
+                if abs(row.share) >= 0.005
+            ]
+            parts.append(f"The volume {'comes' if gain else 'goes'} {', '.join(shares)}.")
+        for row in pick(self.periods, variant=variant, period="after").to_dict("records"):
+            parts.append(f"Of the change in units, {change_text(row, 'units')} falls after the events end.")
+        return f"{variant}: {' '.join(part[0].upper() + part[1:] for part in parts)}"
+
+    def lead(self) -> list[str]:
+        runs = counted(self.summary["replicates"], "paired run")
+        carried = " and the fit's uncertainty" if self.summary["fit_uncertainty"] else ""
+        method = f"Brackets hold 90% intervals, which carry the noise of {runs}{carried}."
+        method = (
+            method
+            if self.summary["replicates"] > 1
+            else "One run gives no interval. Ask for more replicates."
+        )
+        return [*map(self._answer, self.variants), *self.summary["notes"], method]
+
+    def _headline(self, variant: str) -> pd.DataFrame:
+        rows = pick(self.measures, variant=variant, segment=EVERYONE)
+        own = pick(rows, level="role", name="changed").assign(name="changed products")
+        whole = pick(rows, level="market").assign(name="whole market")
+        rows = pd.concat(
+            [own[own["measure"].isin([*AMOUNTS, "share"])], whole[whole["measure"].isin(AMOUNTS)]]
+        )
+        metrics = self._metrics(variant)
+        if len(metrics):
+            rows = pd.concat(
+                [metrics.rename(columns={"metric": "measure"}).assign(name=metrics["segment"]), rows]
+            )
+        return rows[(rows["base"] != 0) | (rows["value"] != 0)].rename(columns={"name": "of"})
+
+    def key_figures(self) -> list[KeyFigure]:
+        rows = self._headline(next(iter(self.variants))) if len(self.variants) == 1 else self.measures[:0]
+        rows = (
+            rows
+            if self.metrics is not None or not len(rows)
+            else rows[(rows["of"] == "whole market") | (rows["measure"] == "units")]
+        )
+        return [
+            KeyFigure(
+                f"{words(row['measure']).capitalize()}, {row['of']}",
+                change,
+                bracket and f"90%: {bracket[:-1]}",
+            )
+            for row in rows.head(4).to_dict("records")
+            for change, _, bracket in [change_text(row, row["measure"]).partition(" (")]
+        ]
+
+    def brief(self) -> Table:
+        return Table(
+            readable_changes(pd.concat(map(self._headline, self.variants)), "variant", "of"), max_rows=30
+        )
+
+    def sections(self) -> list[Section]:
+        return [
+            Section("In short", [self.brief()]),
+            *(Section(name, self.details(name)) for name in self.variants),
+        ]
+
+    def details(self, variant: str) -> list[Block]:
+        """The charts and tables of one variant."""
+        effects, rows = pick(self.effects, variant=variant), pick(self.measures, variant=variant)
+        effects = effects.loc[effects["change"].abs().sort_values(ascending=False, kind="stable").index]
+        ranges: dict[str, Any] = {"low": "low", "high": "high", "value_format": ",.0f"}
+        title = "Change in units" + (f": the {MOST_BARS} largest" if len(effects) > MOST_BARS else "")
+        pictures = [
+            charts.bars(
+                effects.head(MOST_BARS), "product", "change", value_title="Units", title=title, **ranges
+            )
+        ]
+        if len(sources := pick(self.sources, variant=variant)):
+            title = "Where the changed products' volume came from"
+            pictures.append(
+                charts.bars(sources, "source", "units", value_title="Units", title=title, **ranges)
+            )
+        steps = pick(
+            self.over_time, variant=variant, measure="units", level="role" if len(sources) else "market"
+        )
+        steps = steps[steps.groupby("name")["change"].transform("any") | (steps["name"] != "own brand")]
+        step = self.base.scenario.step
+        timeline = charts.lines(
+            steps,
+            "step",
+            "change",
+            by="name",
+            low="low",
+            high="high",
+            x_title=step.capitalize(),
+            y_title=f"Units per {step}",
+            title="Change over time",
+            events=event_marks(self.variants[variant]),
+        )
+        products = effects.drop(columns="variant").filter(regex="^(?!.*_(low|high)$)")
+        products.insert(4, "relative", ratio(products["change"], products["base_units"]))
+        formats = dict.fromkeys(products, "z,.0f") | {"relative": "+z.1%"}
+        blocks: list[Block] = [pictures, timeline, Table(products, formats, "By product", 25)]
+        if self.metrics is not None:
+            metrics = readable_changes(pick(self.metrics, variant=variant), "segment", measure="metric")
+            blocks.insert(0, Table(metrics, caption=f"Means over the {step}s"))
+        brands = pick(rows, level="brand", segment=EVERYONE)
+        leaders = pick(brands, measure="units").set_index("name")["change"].abs().nlargest(5).index
+        if len(leaders):
+            brands = brands.set_index("name").loc[leaders].rename_axis("brand").reset_index()
+            blocks.append(Table(readable_changes(brands, "brand"), caption="The brands that move most"))
+        segments = pick(rows, level="role", name="changed") if len(sources) else pick(rows, level="market")
+        caption = f"{'The changed products' if len(sources) else 'The whole market'}, by segment"
+        return [*blocks, Table(readable_changes(segments, "segment"), caption=caption)]

@@ -1,0 +1,143 @@
+"""What one product's new price, or its removal, does to every product's expected sales, without a rerun."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from abm.choice import ABSENT, inclusive_value, probabilities, with_tremble
+from abm.model import MarketModel
+from abm.occasions import Block, Occasions
+from abm.values import as_values
+
+CELLS = 1 << 17
+_TINY = 1e-30
+
+
+def visits(model: MarketModel, consumers: np.ndarray, cells: int = CELLS) -> Iterator[Block]:
+    """These consumers at their own shelves today, in blocks that share a local market and a choice rule."""
+    market, population = model.market, model.market.population
+    kind = 2 * population.local[consumers] + model.coefficients.logit[population.segment[consumers]]
+    for each in np.unique(kind):
+        local, alike = int(each // 2), consumers[kind == each].astype(np.int32)
+        products = market.catalog.slices[local]
+        size = max(16, cells // (products.stop - products.start))
+        for who in np.split(alike, range(size, len(alike), size)):
+            yield model.block(Occasions(model.day, who, market.home_store[who], population.keys[who], local))
+
+
+@dataclass
+class Response:
+    """Per step, in one local market. Row k is for a change to the k-th of the asked products."""
+
+    before: np.ndarray  # (products,)
+    change: np.ndarray  # (asked, products)
+    leaving: np.ndarray  # (asked,): purchases that the category loses
+
+    def add(self, other: "Response") -> None:
+        self.before += other.before
+        self.change += other.change
+        self.leaving += other.leaving
+
+
+class Choices:
+    """A block's choice probabilities, and how they move when one product's utility does.
+
+    Under either rule the other products keep their proportions, so a matrix product sums all the moves.
+    """
+
+    def __init__(self, model: MarketModel, block: Block, asked: np.ndarray) -> None:
+        self.model, self.block, self.asked = model, block, asked
+        self.values = model.values(block)
+        self.utility = utility = model.utility(block, self.values)()
+        self.logit = bool(model.coefficients.logit[block.segment[0]])
+        self.tremble = model.coefficients.tremble[block.segment, None]
+        self.available = block.shelf.available[block.row]
+        self.chance = probabilities(utility, self.logit)
+        self.gain = np.broadcast_to(model.gain(block, self.values), len(block))[:, None]
+        self.buys = self._buying(self.gain)
+        self.trips = model.demand.trip_rate[block.consumer, None] * model.market.scenario.step_days
+        # A favourite may hold all the probability, so the shelf without it is worked out on its own.
+        favourite = utility.argmax(axis=1)[:, None] == np.arange(utility.shape[1])
+        others = np.where(favourite, ABSENT, utility)
+        self.second_choice, self.is_favourite = probabilities(others, self.logit), favourite[:, asked]
+        self.worth, self.second_worth = (
+            inclusive_value(u, np.array(self.logit))[:, None] for u in (utility, others)
+        )
+
+    def _buying(self, gain: np.ndarray) -> np.ndarray:
+        demand = self.model.demand
+        return (
+            demand.buy_probability(self.block.consumer[:, None], gain) if demand.responds else np.ones((1, 1))
+        )
+
+    def _units(self, price_factor: float = 1.0) -> np.ndarray:
+        block, demand = self.block, self.model.demand
+        if not demand.several:
+            return np.ones((1, block.shape[1]), np.float32)
+        price = block.shelf.price[block.row if len(block.shelf.price) > 1 else slice(None)] * price_factor
+        return demand.mean_quantity(block.consumer[:, None], np.r_[block.products], price).astype(np.float32)
+
+    def _moved(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The change in each asked product's probability, and in the shelf's worth, as its utility shifts."""
+        own = self.chance[:, self.asked].astype(float)
+        if self.logit:
+            rest = np.where(self.is_favourite, np.exp(self.second_worth - self.worth), 1 - own)
+            growth = own * np.expm1(shift.clip(max=50)) / np.maximum(own + rest, _TINY)
+            return growth * rest / np.maximum(1 + growth, _TINY), np.log1p(growth.clip(-1 + 1e-16))
+        rest, utility = (
+            np.where(self.is_favourite, self.second_worth, self.worth),
+            self.utility[:, self.asked],
+        )
+        wins = np.where(shift == 0, own, utility + shift > rest) * self.available[:, self.asked]
+        return wins - own, (np.maximum(utility + shift, rest) - self.worth).clip(-1e3, 1e3)
+
+    def repricing(self, factor: float) -> Response:
+        """In units. A term's value for a product may depend on that product's price, and on no other's."""
+        model, shelf = self.model, self.block.shelf
+        dearer = replace(
+            self.block, shelf=replace(shelf, price=shelf.price * factor, regular=shelf.regular * factor)
+        )
+        values = [
+            as_values(term.values(dearer), dearer.shape) if term.reads_shelf and forms else forms
+            for term, forms in zip(model.terms, self.values, strict=True)
+        ]
+        shift = (model.utility(dearer, values)() - self.utility)[:, self.asked]
+        return self._response(*self._moved(shift), self._units(), self._units(factor), stays=True)
+
+    def removal(self) -> Response:
+        """In purchases."""
+        own = self.chance[:, self.asked].astype(float)
+        if self.logit:
+            rest = np.where(
+                self.is_favourite, self.second_worth - self.worth, np.log1p(-own * ~self.is_favourite)
+            )
+        else:
+            rest = np.where(self.is_favourite, self.second_worth - self.worth, 0)
+        one = np.ones((1, self.block.shape[1]), np.float32)
+        return self._response(-own, rest.clip(-1e3), one, one, stays=False)
+
+    def _response(
+        self, moved: np.ndarray, gained: np.ndarray, units: np.ndarray, new_units: np.ndarray, stays: bool
+    ) -> Response:
+        asked, tremble, trips, buys = self.asked, self.tremble, self.trips, self.buys
+        own, offered = self.chance[:, asked], self.available[:, asked]
+        on_shelf = self.available.sum(axis=1, keepdims=True)
+        left = on_shelf if stays else on_shelf - offered
+        buys_now = self._buying(self.gain + gained) * (left > 0)
+        buys = buys * (on_shelf > 0)
+        # How many more deliberate purchases, and how many more at random per product, go to the others.
+        deliberate = trips * (1 - tremble) * ((buys_now - buys) * (1 - own) - buys_now * moved)
+        at_random = trips * tremble * (buys_now / np.maximum(left, 1) - buys / np.maximum(on_shelf, 1))
+        change = np.zeros((len(asked), self.block.shape[1]))
+        for amount, destination in (
+            (deliberate * ~self.is_favourite / np.where(self.is_favourite, 1, 1 - own), self.chance),
+            (deliberate * self.is_favourite, self.second_choice),
+            (at_random, self.available),
+        ):
+            change += amount.astype(np.float32).T @ (destination * units)
+        before = (trips * buys * with_tremble(self.chance, self.available, tremble) * units).sum(axis=0)
+        chance_now = (1 - tremble) * (own + moved) + tremble * offered / np.maximum(on_shelf, 1)
+        after = (trips * buys_now * chance_now * new_units[:, asked]).sum(axis=0) if stays else 0
+        change[np.arange(len(asked)), asked] = after - before[asked]
+        return Response(before, change, np.broadcast_to(trips * (buys - buys_now), own.shape).sum(axis=0))
