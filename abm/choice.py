@@ -6,15 +6,18 @@ Each product's draw is keyed by its id, so a change to one product moves only th
 from collections.abc import Sequence
 
 import numpy as np
+from numba import literal_unroll
 
-from abm.jit import kernel
+from abm.jit import aligned, kernel
 from abm.randomness import mix, stream
-from abm.values import Table, Values
+from abm.values import Form, Table, Values, add_rows
 
 ABSENT = np.float32(-1e30)  # the utility of a product that is not on the shelf
 NOTHING = -1
 _PRESENT = np.float32(-1e29)
+_LOWEST, _UNLUCKY = np.int32(-(2**31)), np.int64(2**62)
 _CELLS = 1 << 17  # utilities in the making stay in the L2 cache
+_TILE_CELLS = 1 << 12  # and in the L1 cache, where one kernel does it all
 _PRODUCT_DRAWS = stream("product draws")
 
 
@@ -24,20 +27,20 @@ class Utility:
     def __init__(
         self, absent: Table, values: Sequence[Values], coefficients: np.ndarray, mode: np.ndarray
     ) -> None:
-        coefficients = coefficients.astype(np.float32)
+        coefficients, mode = coefficients.astype(np.float32), mode.astype(np.intp)
         shelves, self.width = absent.values.shape
         few = len(coefficients) * shelves <= len(mode)
         # Terms that only depend on the shelf are summed once per shelf, not once per occasion.
-        base = np.repeat(absent.values[None], len(coefficients) if few else 1, axis=0)
-        self._weighted = []
+        base = absent.values[None].repeat(len(coefficients) if few else 1, axis=0)
+        self._weighted: list[tuple[Form, np.ndarray]] = []
         for forms, coefficient in zip(values, coefficients.T, strict=True):
-            for form in forms if coefficient.any() else ():
+            for form in forms if any(coefficient.tolist()) else ():
                 if few and isinstance(form, Table) and (form.row is absent.row or len(form.values) == 1):
-                    base += coefficient[:, None, None] * form.values
+                    _add_by_mode(base, coefficient, form.values)
                 else:
                     self._weighted.append((form, coefficient.take(mode)))
         self._base = base.reshape(-1, self.width)
-        self._row = mode * shelves + absent.row if few else absent.row
+        self._row = mode * shelves + absent.row if few else absent.row.astype(np.intp)
 
     def pieces(self) -> list[slice]:
         size = max(1, _CELLS // self.width)
@@ -46,8 +49,17 @@ class Utility:
     def __call__(self, rows: slice = slice(None)) -> np.ndarray:
         utility = self._base.take(self._row[rows], axis=0)
         for form, weight in self._weighted:
-            form.take(rows).add_to(utility, weight[rows])
+            add_rows(form, utility, weight, rows)
         return utility
+
+    def pick(self, logit: np.ndarray, keys: np.ndarray, product_keys: np.ndarray) -> np.ndarray:
+        """As the function `pick`. A large block is worth a kernel that is compiled for its mix of forms."""
+        if len(keys) * self.width <= _CELLS:
+            return pick(self(), logit, keys, product_keys)
+        if not self._weighted:
+            return np.concatenate([pick(self(r), logit[r], keys[r], product_keys) for r in self.pieces()])
+        weighted = tuple(self._weighted)
+        return _sum_and_pick(self._base, self._row, weighted, logit, keys, product_keys, _PRODUCT_DRAWS)
 
 
 def pick(utility: np.ndarray, logit: np.ndarray, keys: np.ndarray, product_keys: np.ndarray) -> np.ndarray:
@@ -80,12 +92,43 @@ def inclusive_value(utility: np.ndarray, logit: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _add_by_mode(base: np.ndarray, coefficient: np.ndarray, values: np.ndarray) -> None:
+    for mode in range(len(base)):
+        for shelf in range(base.shape[1]):
+            for j in range(base.shape[2]):
+                base[mode, shelf, j] += coefficient[mode] * values[min(shelf, len(values) - 1), j]
+
+
+@kernel
+def _sum_and_pick(
+    base: np.ndarray,
+    row: np.ndarray,
+    weighted: tuple,
+    logit: np.ndarray,
+    keys: np.ndarray,
+    product_keys: np.ndarray,
+    purpose: np.uint64,
+) -> np.ndarray:
+    width = base.shape[1]
+    chosen, height = np.empty(len(row), np.int32), max(8, _TILE_CELLS // width)
+    tile = aligned(height * width, np.float32).reshape(height, width)
+    for first in range(0, len(row), len(tile)):
+        rows, utility = slice(first, first + len(tile)), tile[: len(row) - first]
+        for i in range(len(utility)):
+            at = row[first + i]
+            for j in range(width):
+                utility[i, j] = base[at, j]
+        for pair in literal_unroll(weighted):
+            add_rows(pair[0], utility, pair[1], rows)
+        chosen[rows] = _pick(utility, logit[rows], keys[rows], product_keys, purpose)
+    return chosen
+
+
+@kernel
 def _draw(salt: np.uint32, product_key: np.uint32) -> np.uint32:
-    """32 random bits per occasion and product: MurmurHash3's finaliser, which fits the vector lanes."""
-    bits = np.uint32(salt ^ product_key)
-    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
-    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-    return np.uint32(bits ^ (bits >> np.uint32(16)))
+    """32 random bits per occasion and product: the core of MurmurHash3's finaliser, on two mixed keys."""
+    bits = np.uint32(np.uint32(salt ^ product_key) * np.uint32(0x85EBCA6B))
+    return np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
 
 
 @kernel
@@ -96,50 +139,63 @@ def _rank(value: np.float32) -> np.int32:
 
 
 @kernel
+def _gumbel_ceiling(bits: np.uint32) -> np.float32:
+    """A Gumbel draw -log(-log(1 - v)) is at most -log(v), and a float's bits are nearly its logarithm."""
+    half = np.float32(np.int32(bits >> np.uint32(1)))
+    return np.float32(109.519) - np.float32(np.float32(half).view(np.int32)) * np.float32(8.262958e-8)
+
+
+@kernel
 def _pick(
     utility: np.ndarray, logit: np.ndarray, keys: np.ndarray, product_keys: np.ndarray, purpose: np.uint64
 ) -> np.ndarray:
-    width = utility.shape[1]
-    chosen = np.empty(len(utility), np.int32)
-    ranks = np.empty(width, np.int32)
-    for i in range(len(utility)):
+    """Rough ranks, with the column in their low bits, rule out all but a product or two at little cost."""
+    count, width = utility.shape
+    chosen, floors = np.empty(count, np.int32), np.empty(count, np.int32)
+    ranks = aligned(count * (width + -width % 16), np.int32).reshape(count, width + -width % 16)
+    low = np.int32(0)
+    while low < width - 1:
+        low = np.int32(2 * low + 1)
+    for i in range(count):
         salt = np.uint32(mix(keys[i] ^ purpose))
-        top = lowest = np.int32(-(2**31))
+        top = mirrored = _LOWEST
         if logit[i]:
-            # A Gumbel draw -log(-log(1 - v)) is at most -log(v), and a float's bits are nearly its
-            # logarithm. This ceiling costs no logarithm, and rules out all but a product or two.
             for j in range(width):
-                half = np.float32(np.int32(_draw(salt, product_keys[j]) >> np.uint32(1)))
-                ceiling = np.float32(109.519) - np.float32(np.float32(half).view(np.int32)) * np.float32(
-                    8.262958e-8
-                )
-                ranks[j] = _rank(utility[i, j] + ceiling)
-                top = max(top, ranks[j])
+                ceiling = utility[i, j] + _gumbel_ceiling(_draw(salt, product_keys[j]))
+                ranks[i, j] = rank = np.int32(_rank(ceiling) & ~low | j)
+                top = max(top, rank)
         else:
             for j in range(width):
-                ranks[j] = _rank(utility[i, j])
-                top = max(top, ranks[j])
-        if top < _rank(_PRESENT):
+                rank = np.int32(_rank(utility[i, j]) & ~low | j)
+                top, mirrored = max(top, rank), max(mirrored, np.int32(rank ^ low))
+            if top != mirrored ^ low:  # the first and the last of the leaders differ
+                top, luckiest = _LOWEST, _UNLUCKY
+                for j in range(width):
+                    top = max(top, _rank(utility[i, j]))
+                for j in range(width):
+                    ticket = np.int64(_draw(salt, product_keys[j])) << 24 | j
+                    luckiest = min(luckiest, ticket if _rank(utility[i, j]) == top else _UNLUCKY)
+                top = np.int32(luckiest & low)
+        chosen[i], floors[i] = top & low, top
+    for i in range(count):  # short loops of their own, so that the rows overlap in the processor
+        leader = np.uint32(chosen[i])
+        if utility[i, leader] < _PRESENT:
             chosen[i] = NOTHING
-            continue
-        leaders, leader, runner_up = np.int32(0), np.int32(0), lowest
-        for j in range(width):
-            leads = ranks[j] == top
-            leaders = np.int32(leaders + leads)
-            leader = max(leader, np.int32(j) if leads else np.int32(0))
-            runner_up = max(runner_up, lowest if leads else ranks[j])
-        floor = top
-        if logit[i]:
-            v = (_draw(salt, product_keys[leader]) + 0.5) * 2.0**-32
-            floor = _rank(np.float32(utility[i, leader] - np.log(np.float32(v / (1 - v))) - 1e-3))
-            floor = min(floor, top)
-        if leaders > 1 or runner_up >= floor:
-            best = -1e300
+        elif logit[i]:
+            v = (_draw(np.uint32(mix(keys[i] ^ purpose)), product_keys[leader]) + 0.5) * 2.0**-32
+            least = np.float32(utility[i, leader] - np.log(np.float32(v / (1 - v))) - 1e-3)
+            floors[i] = min(floors[i], _rank(least) - 2) & ~low
+    for i in range(count):
+        if logit[i] and chosen[i] != NOTHING:
+            rivals, floor = np.int32(0), floors[i]
             for j in range(width):
-                if ranks[j] >= floor:
-                    v = (_draw(salt, product_keys[j]) + 0.5) * 2.0**-32
-                    score = utility[i, j] - np.log(-np.log1p(-v)) if logit[i] else -v
-                    if score > best:
-                        best, leader = score, np.int32(j)
-        chosen[i] = leader
+                rivals = np.int32(rivals + (ranks[i, j] >= floor))
+            if rivals > 1:
+                best, salt = -1e300, np.uint32(mix(keys[i] ^ purpose))
+                for j in range(width):
+                    if ranks[i, j] >= floor:
+                        v = (_draw(salt, product_keys[j]) + 0.5) * 2.0**-32
+                        score = utility[i, j] - np.log(-np.log1p(-v))
+                        if score > best:
+                            best, chosen[i] = score, j
     return chosen

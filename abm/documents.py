@@ -163,7 +163,7 @@ def validate(schema: type[Schema], document: Document, name: str) -> Schema:
     try:
         return schema.model_validate(document)
     except ValidationError as errors:
-        lines = {}
+        lines: dict[str, None] = {}
         for error in errors.errors()[:8]:
             cause, keys, culprit = error.get("ctx", {}).get("error"), list(error["loc"]), error["input"]
             if isinstance(cause, UnknownKey):

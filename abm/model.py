@@ -1,5 +1,6 @@
 """The Mesa model, and the one loop that both simulation and replay go through."""
 
+import gc
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 from mesa.agent import AgentSet
 
 from abm.behavior import TREMBLING_HAND, Coefficients
-from abm.choice import NOTHING, Utility, inclusive_value, pick
+from abm.choice import NOTHING, Utility, inclusive_value
 from abm.consumer import Consumer
 from abm.demand import CategoryDemand
 from abm.documents import Overrides, parse_overrides
@@ -25,9 +26,11 @@ from abm.shelf import Shelf
 from abm.terms import TERMS, Appeal
 from abm.values import Values, as_values
 
+ARRIVAL_RANGE = 1 << 15  # consumers, whose keys and rates fit the L2 cache
 BLOCK_OCCASIONS = 8192
 BLOCK_CELLS = 1 << 22  # bounds what a term that returns a dense array allocates
 THREADED_FROM = 1500  # occasions a day; below this, handing work to threads costs more than it saves
+COLLECT_AFTER = 500_000  # consumers in earlier models
 
 
 def _setting_path(name: str) -> str:
@@ -62,6 +65,7 @@ class MarketModel(mesa.Model):
             source = scenario.scenario if isinstance(scenario, Market) else scenario
             scenario = Market(load_scenario(source, changes, seed=None if rng is None else int(rng)))
         self.market = market = scenario
+        _free_finished_models(len(market.population))
         self.replicate, self.day = replicate, 0
         super().__init__(rng=int(self.luck("mesa")))
         errors = {}
@@ -118,10 +122,15 @@ class MarketModel(mesa.Model):
             key = occasion_keys(population.keys, consumer, np.zeros(len(consumer), np.uint64), luck)
         else:
             arrive = partial(arrivals, population.keys, self.demand.trip_rate, self.demand.no_trip, luck)
-            ranges = pairwise([*range(0, len(population), 1 << 16), len(population)])
-            parts = in_threads(lambda bounds: arrive(*bounds), ranges)
-            consumer, key = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        store, edges = market.home_store.take(consumer), np.searchsorted(consumer, population.edges).tolist()
+            count = len(population)
+            if count <= ARRIVAL_RANGE:
+                consumer, key = arrive(0, count)
+            else:
+                firsts = range(0, count, ARRIVAL_RANGE)
+                parts = in_threads(lambda first: arrive(first, min(first + ARRIVAL_RANGE, count)), firsts)
+                consumer, key = map(np.concatenate, zip(*parts, strict=True))
+        store = _of_consumers(market.home_store, len(market.stores), consumer)
+        edges = consumer.searchsorted(population.edges.astype(np.int32)).tolist()
         return [
             Occasions(self.day, consumer[first:last], store[first:last], key[first:last], local)
             for local, (first, last) in enumerate(pairwise(edges))
@@ -145,7 +154,7 @@ class MarketModel(mesa.Model):
         )
 
     def block(self, occasions: Occasions) -> Block:
-        segment = self.market.population.segment.take(occasions.consumer)
+        segment = _of_consumers(self.market.population.segment, len(self.market.segments), occasions.consumer)
         shelf, row = self.shelf(occasions, segment)
         shelf, row = shelf.narrowed(row)
         products = self.market.catalog.slices[occasions.local]
@@ -153,7 +162,7 @@ class MarketModel(mesa.Model):
 
     def values(self, block: Block) -> list[Values]:
         """Each term's values, in the order of `terms`. A term that has no weight is not asked."""
-        used = self.coefficients.beta.any(axis=0)
+        used = map(any, self.coefficients.beta.T.tolist())
         return [
             as_values(t.values(block), block.shape) if on else []
             for t, on in zip(self.terms, used, strict=True)
@@ -182,14 +191,13 @@ class MarketModel(mesa.Model):
     def choose(self, block: Block, values: list[Values]) -> np.ndarray:
         """Each occasion's column. A trembling hand is a mode without coefficients, where all products tie."""
         rule, mode = self.coefficients, block.segment
-        trembles = uniform(block.key, "trembling hand") < rule.tremble.take(mode)
-        mode = np.where(trembles, np.int32(len(rule.beta)), mode)
-        beta = np.concatenate([rule.beta, np.zeros((1, len(values)))])
+        trembles = uniform(block.key, "trembling hand") < _by_segment(rule.tremble, mode)
+        beta = np.zeros((len(rule.beta) + 1, len(values)))
+        beta[:-1] = rule.beta
+        logit = _by_segment(rule.logit, mode) & ~trembles
+        mode = np.where(trembles, len(rule.beta), mode)
         utility = Utility(block.per_shelf(block.shelf.absent), values, beta, mode)
-        logit, keys = np.append(rule.logit, False).take(mode), self.market.product_keys[block.products]
-        return np.concatenate(
-            [pick(utility(rows), logit[rows], block.key[rows], keys) for rows in utility.pieces()]
-        )
+        return utility.pick(logit, block.key, self.market.product_keys[block.products])
 
     def gain(self, block: Block, values: list[Values]) -> np.ndarray | float:
         """How much more today's shelf is worth to each shopper than the regular shelf."""
@@ -215,7 +223,7 @@ class MarketModel(mesa.Model):
         return [*(term.observe for term in self.terms if not term.stable), self._record]
 
     def _record(self, bought: Purchases) -> None:
-        self.last_product[bought.consumer] = bought.product
+        self.last_product.put(bought.consumer, bought.product)
         for record in self.recorders:
             record(bought)
 
@@ -245,6 +253,27 @@ class MarketModel(mesa.Model):
     @property
     def agent_types(self) -> list[type]:
         return list(self.agents_by_type)
+
+
+_uncollected = 0
+
+
+def _free_finished_models(consumers: int) -> None:
+    """A Mesa model refers to itself, and Python's collector cannot see how large its arrays are."""
+    global _uncollected
+    if _uncollected >= COLLECT_AFTER:
+        _uncollected = 0
+        gc.collect()
+    _uncollected += consumers
+
+
+def _by_segment(values: np.ndarray, segment: np.ndarray) -> np.ndarray:
+    return values[0] if len(values) == 1 else values.take(segment)
+
+
+def _of_consumers(codes: np.ndarray, kinds: int, consumer: np.ndarray) -> np.ndarray:
+    """`codes[consumer]`, without the cache misses where there is only one kind."""
+    return codes.take(consumer) if kinds > 1 else np.zeros(len(consumer), codes.dtype)
 
 
 def _latest_total(model: MarketModel, measure: int) -> float:

@@ -27,9 +27,9 @@ class NetworkSpec(Strict):
         "small_world", "scale_free", "random", "complete", "spatial", "similarity", "edges", "none"
     ] = "small_world"
     """`spatial` links the nearest consumers, and `similarity` those most alike in location and demographics."""
-    degree: int = Field(10, ge=1, le=1000)
+    degree: int = Field(default=10, ge=1, le=1000)
     """About how many neighbours a consumer has."""
-    rewire: float = Field(0.1, ge=0, le=1)
+    rewire: float = Field(default=0.1, ge=0, le=1)
     """The share of a small world's links that lead to a stranger."""
     columns: Names | None = None
     """The consumer columns that `similarity` compares; by default location and all demographics."""

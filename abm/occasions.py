@@ -1,11 +1,11 @@
 """Who shops on a day, and what came of it."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from abm.jit import kernel
+from abm.jit import AHEAD, kernel, prefetch
 from abm.randomness import mix, poisson_quantile, unit
 from abm.shelf import Shelf
 from abm.values import Rows, Table
@@ -24,15 +24,16 @@ class _PerOccasion:
         return len(self.consumer)
 
     def take(self, rows: Rows) -> Self:
-        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **arrays)
+        cut: dict[str, Any] = {n: a[rows] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return replace(self, **cut)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
         names = [field.name for field in fields(cls) if isinstance(getattr(parts[0], field.name), np.ndarray)]
-        return replace(parts[0], **{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+        joined: dict[str, Any] = {n: np.concatenate([getattr(part, n) for part in parts]) for n in names}
+        return replace(parts[0], **joined)
 
 
 @dataclass
@@ -88,6 +89,7 @@ def arrivals(
         count += shops[i]
     visits = np.empty(count, np.int32)
     for i, shopper in enumerate(shoppers[:count]):
+        prefetch(rate, shoppers[min(i + 2 * AHEAD, len(visits) - 1)])
         visits[i] = poisson_quantile(unit(mix(keys[shopper] ^ luck)), rate[shopper], none[shopper])
     consumer, number, at = np.empty(visits.sum(), np.int32), np.empty(visits.sum(), np.uint64), 0
     for i in range(len(visits)):

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm.jit import kernel
+from abm.jit import AHEAD, kernel, prefetch
 
 _START, _COUNT, _ROOM = range(3)
+_FIRST_ROOM = 8
 
 
 class Entries(NamedTuple):
@@ -23,8 +24,10 @@ class Ragged:
 
     def __init__(self, owners: int, fields: int) -> None:
         self._head = np.zeros((owners, 3), np.int32)
-        self._used = 0
-        self.arena = np.zeros((64, 1 + fields), np.float32)  # column 0 is the key, exact up to 2^24
+        self._head[:, _START], self._head[:, _ROOM] = np.arange(owners) * _FIRST_ROOM, _FIRST_ROOM
+        self._used = owners * _FIRST_ROOM
+        # Column 0 is the key, exact up to 2^24. Spare rows take no memory until they are written.
+        self.arena = np.zeros((3 * self._used, 1 + fields), np.float32)
 
     def read(self, owners: np.ndarray, keys: slice = slice(0, 1 << 24)) -> Entries:
         """The entries whose keys lie in `keys`, counted from its start."""
@@ -38,36 +41,44 @@ class Ragged:
             done, self._used = _find(self._head, self.arena, self._used, owners, keys, slots, done)
             if done == len(owners):
                 return slots
-            self._repack(spare=8 * (len(owners) - done))
+            self._repack(spare=_FIRST_ROOM * (len(owners) - done))
 
     def _repack(self, spare: int) -> None:
         counts = self._head[:, _COUNT]
         room = counts + counts // 2 + 6 * (counts > 0)
         self._used = int(room.sum())
-        arena = np.zeros(
-            (self._used + self._used // 2 + spare + len(counts), self.arena.shape[1]), np.float32
-        )
+        arena = np.zeros((2 * self._used + spare, self.arena.shape[1]), np.float32)
         _move_all(self._head, self.arena, arena, room.astype(np.int32))
         self.arena = arena
 
 
 @kernel
+def _extents(head: np.ndarray, owners: np.ndarray) -> tuple:
+    """Where each owner's entries start and how many they are, with `AHEAD` spare starts."""
+    starts, counts = np.zeros(len(owners) + AHEAD, np.uint32), np.empty(len(owners), np.uint32)
+    for i in range(len(owners)):
+        owner = np.uint32(owners[i])
+        starts[i], counts[i] = head[owner, _START], head[owner, _COUNT]
+    return starts, counts
+
+
+@kernel
 def _read(head: np.ndarray, arena: np.ndarray, owners: np.ndarray, first: int, last: int) -> tuple:
-    total = 0
-    for owner in owners:
-        total += head[owner, _COUNT]
+    starts, counts = _extents(head, owners)
+    total, width = np.int64(counts.sum()), arena.shape[1]
     edges = np.zeros(len(owners) + 1, np.int64)
     rows = np.empty(total, np.uint32)
     key = np.empty(total, np.int32)
     kept = np.uint64(0)
-    for i, owner in enumerate(owners):
-        start = np.uint64(head[owner, _START])
-        for row in range(start, start + np.uint64(head[owner, _COUNT])):
+    for i in range(len(owners)):
+        for line in range(3):
+            prefetch(arena, starts[i + AHEAD] * width + 16 * line)
+        for row in range(np.uint64(starts[i]), np.uint64(starts[i] + counts[i])):
             found = np.int32(arena[row, 0])
             rows[kept], key[kept] = row, found - first
             kept += np.uint64((first <= found) & (found < last))
         edges[i + 1] = kept
-    fields = np.empty((arena.shape[1] - 1, total), np.float32)
+    fields = np.empty((width - 1, total), np.float32)
     for field in range(len(fields)):
         for entry in range(kept):
             fields[field, entry] = arena[rows[entry], field + 1]
@@ -78,9 +89,10 @@ def _read(head: np.ndarray, arena: np.ndarray, owners: np.ndarray, first: int, l
 def _move(
     head: np.ndarray, owner: int, source: np.ndarray, target: np.ndarray, start: int, room: int
 ) -> None:
-    for entry in range(head[owner, _COUNT]):
-        for field in range(source.shape[1]):
-            target[start + entry, field] = source[head[owner, _START] + entry, field]
+    width, cells, new_cells = source.shape[1], source.reshape(-1), target.reshape(-1)
+    old, new = np.uint64(head[owner, _START] * width), np.uint64(start * width)
+    for cell in range(np.uint64(head[owner, _COUNT] * width)):
+        new_cells[new + cell] = cells[old + cell]
     head[owner, _START], head[owner, _ROOM] = start, room
 
 
@@ -102,15 +114,18 @@ def _find(
     slots: np.ndarray,
     done: int,
 ) -> tuple[int, int]:
+    starts, _ = _extents(head, owners)
     for i in range(done, len(owners)):
-        owner, key = owners[i], np.float32(keys[i])
+        for line in range(3):
+            prefetch(arena, starts[i + AHEAD] * arena.shape[1] + 16 * line)
+        owner, key = np.uint32(owners[i]), np.float32(keys[i])
         start, count = head[owner, _START], head[owner, _COUNT]
         place = count
         for entry in range(count):
             place = entry if arena[np.uint64(start + entry), 0] == key else place
         if place == count:
             if count == head[owner, _ROOM]:
-                room = max(8, 2 * count)
+                room = max(_FIRST_ROOM, 2 * count)
                 if used + room > len(arena):
                     return i, used
                 _move(head, owner, arena, arena, used, room)

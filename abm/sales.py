@@ -21,7 +21,7 @@ class Sales:
         self.totals.append(np.zeros((len(self._market.segments), len(self._market.catalog), len(MEASURES))))
 
     def record(self, bought: Purchases) -> None:
-        segment, price = self._market.population.segment, np.nan_to_num(bought.price)
+        segment, price = self._market.population.segment, np.fmax(bought.price, 0)
         _tally(self.totals[-1], segment, bought.consumer, bought.product, bought.quantity, price)
 
     def table(self) -> pd.DataFrame:
@@ -47,9 +47,10 @@ def _tally(
 ) -> None:
     for i in range(len(consumer)):
         group = segment[consumer[i]] if len(totals) > 1 else 0
-        totals[group, product[i], 0] += 1
-        totals[group, product[i], 1] += quantity[i]
-        totals[group, product[i], 2] += quantity[i] * price[i]
+        cell = np.uint32(group), np.uint32(product[i])
+        totals[(*cell, 0)] += 1
+        totals[(*cell, 1)] += quantity[i]
+        totals[(*cell, 2)] += quantity[i] * price[i]
 
 
 def transaction_table(market: Market, days: list[Purchases]) -> pd.DataFrame:

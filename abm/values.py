@@ -5,9 +5,11 @@ occasions (`take`), and be joined to its like (`join`). Simulation needs the fir
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, no_type_check
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from abm.jit import kernel, summing_kernel
 
@@ -111,6 +113,31 @@ def dense(values: Values, shape: tuple[int, ...], out: np.ndarray | None = None)
     for form in values:
         form.add_to(out, ones)
     return out
+
+
+def add_rows(form: Form, utility: np.ndarray, weight: np.ndarray, rows: slice) -> None:
+    """Add some occasions' weighted values into their utilities. Kernels may call this too."""
+    (form if len(utility) == len(weight) else form.take(rows)).add_to(utility, weight[rows])
+
+
+@overload(add_rows)
+@no_type_check
+def _add_rows_in_kernel(form, utility, weight, rows):
+    def table(form, utility, weight, rows):
+        _add_table(utility, weight[rows], form.values, form.row[rows])
+
+    def closeness(form, utility, weight, rows):
+        _add_closeness(utility, weight[rows], form.points[rows], form.positions)
+
+    def sparse(form, utility, weight, rows):
+        _add_sparse(utility, weight[rows], form.start[rows], form.stop[rows], form.column, form.value)
+
+    def grouped(form, utility, weight, rows):
+        _add_grouped(utility, weight[rows], form.start[rows], form.stop[rows], *form[2:])
+
+    if form.instance_class is Sparse:
+        return sparse if form[-1] == types.none else grouped
+    return table if form.instance_class is Table else closeness
 
 
 @kernel

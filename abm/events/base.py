@@ -85,7 +85,8 @@ class _EveryKind:
     """Describes the registered kinds in the JSON Schema."""
 
     def __get_pydantic_json_schema__(self, _: Any, handler: Any) -> Any:
-        return handler(TypeAdapter(Union[*EVENTS.values()]).core_schema)
+        kinds: Any = Union[*EVENTS.values()]
+        return handler(TypeAdapter(kinds).core_schema)
 
 
 AnyEvent = Annotated[SerializeAsAny[Event], BeforeValidator(_by_kind), _EveryKind()]

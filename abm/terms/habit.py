@@ -42,12 +42,16 @@ class OwnPurchases(Term):
 
     def traces(self, entries: Entries, day: int) -> np.ndarray:
         """Each entry's purchases, decayed to `day`."""
-        trace, since = entries.fields
-        decayed = since - np.float32(day)
-        decayed *= np.float32(self.decay)
-        np.exp2(np.clip(decayed, -100, 0, out=decayed), out=decayed)
-        decayed *= trace
+        decayed = _halvings(entries.fields[1], np.float32(day), np.float32(self.decay))
+        np.exp2(decayed, out=decayed)
+        decayed *= entries.fields[0]
         return decayed
+
+
+@kernel
+def _halvings(since: np.ndarray, day: np.float32, decay: np.float32) -> np.ndarray:
+    """log2 of what is left, kept clear of the slow numbers near zero."""
+    return np.maximum(np.minimum((since - day) * decay, np.float32(0)), np.float32(-100))
 
 
 @kernel

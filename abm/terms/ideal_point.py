@@ -1,5 +1,6 @@
 import numpy as np
 
+from abm.jit import AHEAD, kernel, prefetch
 from abm.occasions import Block, Purchases
 from abm.terms.base import Term
 from abm.values import Closeness
@@ -25,7 +26,7 @@ class IdealPoint(Term):
             self.points = population.ideal_points
 
     def values(self, block: Block) -> Closeness:
-        return Closeness(self.points.take(block.consumer, axis=0), self._positions[block.local])
+        return Closeness(_rows(self.points, block.consumer), self._positions[block.local])
 
     def observe(self, purchases: Purchases) -> None:
         if self._counts is not None:
@@ -33,3 +34,14 @@ class IdealPoint(Term):
             np.add.at(self._counts, who, 1)
             bought = self.market.catalog.space.positions[purchases.product]
             np.add.at(self.points, who, (bought - self.points[who]) / self._counts[who])
+
+
+@kernel
+def _rows(points: np.ndarray, consumer: np.ndarray) -> np.ndarray:
+    taken = np.empty((len(consumer), points.shape[1]), np.float32)
+    for i in range(len(consumer)):
+        prefetch(points, consumer[min(i + 2 * AHEAD, len(consumer) - 1)] * points.shape[1])
+        who = np.uint32(consumer[i])
+        for d in range(points.shape[1]):
+            taken[i, d] = points[who, d]
+    return taken

@@ -15,7 +15,8 @@ class Price(Term):
 
     def values(self, block: Block) -> Table:
         cheapness = np.log(self.market.catalog.reference_price[block.products] / block.shelf.price)
-        return block.per_shelf(np.where(np.isnan(cheapness), 0, cheapness))
+        cheapness[np.isnan(cheapness)] = 0
+        return block.per_shelf(cheapness)
 
 
 class Promotion(Term):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from abm.choice import NOTHING
-from abm.jit import kernel
+from abm.jit import AHEAD, kernel, prefetch
 from abm.occasions import Block, Purchases
 from abm.randomness import mix, stream
 from abm.terms.base import Parameter, Term
@@ -28,7 +28,7 @@ class Social(Term):
     social_half_life: float
 
     def prepare(self) -> None:
-        self._network = self.market.network
+        self._weighted = bool((self.market.network.data != 1).any())
         self._latest = np.full((len(self.market.population), 2), NOTHING, np.int32)  # product and day
         self._complete = self.market.scenario.network.kind == "complete"
         self._totals, self._totals_day = np.zeros(len(self.market.catalog)), 0
@@ -39,18 +39,12 @@ class Social(Term):
     def values(self, block: Block) -> Sparse | Values:
         if self._complete:
             return self._from_totals(block)
-        links, products = self._network, block.products
-        edges, column, share, age = _seen(
-            links.indptr,
-            links.indices,
-            links.data,
-            self._latest,
-            block.consumer,
-            block.day,
-            products.start,
-            products.stop,
-        )
-        share *= self._fade(age)
+        links, products = self.market.network, block.products
+        weight = links.data if self._weighted else links.data[:0]
+        edges, other, share = _neighbours(links.indptr, links.indices, weight, block.consumer)
+        decay = np.float32(1 / self.social_half_life)
+        column, fade = _seen(self._latest, other, share, block.day, decay, products.start, products.stop)
+        share *= np.exp2(fade, out=fade)
         return Sparse(edges[:-1], edges[1:], column, share)
 
     def _from_totals(self, block: Block) -> Values:
@@ -94,42 +88,63 @@ def _remember(
 ) -> None:
     """Of several purchases on one day, a draw picks the latest, so that their order does not matter."""
     for i in range(len(consumer)):
+        prefetch(latest, 2 * consumer[min(i + AHEAD, len(consumer) - 1)])
         held, since = latest[consumer[i], 0], latest[consumer[i], 1]
         if since != day or held < 0 or mix(product_keys[product[i]] ^ luck) > mix(product_keys[held] ^ luck):
             latest[consumer[i], 0], latest[consumer[i], 1] = product[i], day
 
 
 @kernel
+def _neighbours(indptr: np.ndarray, neighbour: np.ndarray, weight: np.ndarray, consumer: np.ndarray) -> tuple:
+    """Each consumer's neighbours, and their shares of attention: equal ones if `weight` is empty."""
+    edges, firsts = np.zeros(len(consumer) + 1, np.int64), np.zeros(len(consumer) + AHEAD, np.int64)
+    total = 0
+    for i in range(len(consumer)):
+        who = np.uint32(consumer[i])
+        firsts[i] = indptr[who]
+        total += indptr[who + 1] - firsts[i]
+        edges[i + 1] = total
+    other, share = np.empty(total, np.uint32), np.empty(total, np.float32)
+    for i in range(len(consumer)):
+        prefetch(neighbour, firsts[i + AHEAD])
+        prefetch(neighbour, firsts[i + AHEAD] + 12)
+        first, at, count = np.uint64(firsts[i]), np.uint64(edges[i]), np.uint64(edges[i + 1] - edges[i])
+        equal = np.float32(1) / np.float32(count)
+        for link in range(count):
+            other[at + link], share[at + link] = neighbour[first + link], equal
+        if len(weight):
+            prefetch(weight, firsts[i + AHEAD])
+            attention = np.float32(1e-30)
+            for link in range(count):
+                attention += weight[first + link]
+            for link in range(count):
+                share[at + link] = weight[first + link] / attention
+    return edges, other, share
+
+
+@kernel
 def _seen(
-    indptr: np.ndarray,
-    neighbour: np.ndarray,
-    weight: np.ndarray,
     latest: np.ndarray,
-    consumer: np.ndarray,
+    other: np.ndarray,
+    share: np.ndarray,
     day: int,
+    decay: np.float32,
     first: int,
     last: int,
 ) -> tuple:
-    edges = np.zeros(len(consumer) + 1, np.int64)
-    for i, who in enumerate(consumer):
-        edges[i + 1] = edges[i] + indptr[who + 1] - indptr[who]
-    column, share, age = (
-        np.empty(edges[-1], np.int32),
-        np.empty(edges[-1], np.float32),
-        np.empty(edges[-1], np.float32),
+    """Each neighbour's latest column, and log2 of its fading. Zeroes the share of those who have none."""
+    pairs, seen = latest.reshape(-1).view(np.int64), np.empty(len(other), np.int64)
+    for i in range(len(other)):  # nothing but loads, so that many cache misses overlap
+        seen[i] = pairs[other[i]]
+    column, fade, halves = (
+        np.empty(len(other), np.int32),
+        np.empty(len(other), np.float32),
+        seen.view(np.int32),
     )
-    at = np.uint64(0)
-    for who in consumer:
-        links = range(np.uint64(indptr[who]), np.uint64(indptr[who + 1]))
-        total = np.float32(1e-30)
-        for link in links:
-            total += weight[link]
-        for link in links:
-            other = np.uint32(neighbour[link])
-            product = latest[other, 0]
-            here = (first <= product) & (product < last)
-            column[at] = product - first if here else 0
-            share[at] = weight[link] / total if here else np.float32(0)
-            age[at] = day - latest[other, 1]
-            at += np.uint64(1)
-    return edges, column, share, age
+    for i in range(len(other)):
+        product, since = halves[2 * i], halves[2 * i + 1]
+        here = (first <= product) & (product < last)
+        column[i] = product - first if here else 0
+        share[i] *= np.float32(here)
+        fade[i] = max(np.float32(-100), min(np.float32(np.int32(since - day)) * decay, np.float32(0)))
+    return column, fade
