@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -175,12 +176,12 @@ class Coefficients:
             written * alone if alone.any() else None,
         )
 
-    @property
-    def used(self) -> np.ndarray:
+    @cached_property
+    def used(self) -> list[bool]:
         """Which terms count for any segment."""
-        return self.modes[0].any(axis=0)
+        return self.modes[0].any(axis=0).tolist()
 
-    @property
+    @cached_property
     def modes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Coefficients and rules for the segments, then the trembling hand, then each term followed alone;
         and each segment's chances of these further modes. Under the trembling hand all products tie."""

@@ -12,8 +12,13 @@ from abm.events import Launch
 from abm.scenario import MAX_PRODUCTS, ProductsSpec, Scenario
 from abm.space import AttributeSpace
 from abm.tables import read_table, snake_case
+from abm.worlds import generate
+from abm.worlds.quality import add_quality
+from abm.worlds.spec import LEVELS
 
 NUMBERS = ["price", "cost", "appeal", "appeal_error", "reference_price", "lowest_price", "highest_price"]
+HIDDEN = ["true_quality", "true_noise"]
+NUMBERS += [*HIDDEN, "mean_rating", "rating_count", "opens_at", "closes_at", "first_step", "last_step"]
 NOT_ATTRIBUTES = {"product", "name", "market", "launched", *NUMBERS}
 
 
@@ -41,7 +46,12 @@ def _generate(spec: ProductsSpec, seed: int) -> pd.DataFrame:
 
 def _read(scenario: Scenario) -> pd.DataFrame:
     labels = ["product", "name", "market", "brand", *map(snake_case, scenario.categories)]
-    if scenario.products.table is None:
+    labels += LEVELS if scenario.delivers else []
+    if scenario.products.restaurants:
+        table = generate.restaurants(scenario.products, scenario.seed, scenario.steps)
+    elif scenario.products.grid:
+        table = generate.grid(scenario.products)
+    elif scenario.products.table is None:
         table = _generate(scenario.products, scenario.seed)
     else:
         table = read_table(
@@ -70,6 +80,9 @@ def _read(scenario: Scenario) -> pd.DataFrame:
     for column in {"price", "reference_price"} & set(table):
         for product in table["product"][table[column] <= 0][:1]:
             raise InputError(f"products: the {column} of '{product}' must be above 0.")
+    for column in {"fee", "true_noise", "rating_count"} & set(table.select_dtypes("number")):
+        for product in table["product"][table[column] < 0][:1]:
+            raise InputError(f"products: the {column} of '{product}' cannot be negative.")
     if "market" in table and table["market"].isna().any():
         raise InputError("products: some have no `market`. Give one to all of them, or to none.")
     return table
@@ -92,10 +105,15 @@ class Catalog:
         self.slices = [slice(first, last) for first, last in pairwise(edges)]
         self.price, self.cost = self.numbers("price"), self.numbers("cost")
         if scenario.attributes is None:
-            self.attributes = [column for column in self.table if column not in NOT_ATTRIBUTES]
+            others = NOT_ATTRIBUTES.union(LEVELS if scenario.delivers else [])
+            self.attributes = [column for column in self.table if column not in others]
         else:
             self.attributes = [self.column(name).name for name in scenario.attributes]
         self._scales = scenario.scales
+        self.quality_scale = (
+            add_quality(self, scenario.world, scenario.seed) if scenario.world else (0.0, 1.0)
+        )
+        """The typical outcome, and how much products differ in it."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -104,13 +122,20 @@ class Catalog:
         return positions_of(products, self.ids, "product")
 
     def column(self, name: str) -> pd.Series:
+        if snake_case(name) in HIDDEN:
+            raise InputError(f"'{name}' is hidden from consumers, who have to learn it. Use another column.")
         if snake_case(name) not in self.table:
             raise InputError(f"the products have no column '{name}'. {suggest(name, self.table)}")
         return self.table[snake_case(name)]
 
     def numbers(self, name: str) -> np.ndarray:
         """An optional numeric column; NaN where it is not given."""
-        return self.table[name].to_numpy(float) if name in self.table else np.full(len(self), np.nan)
+        if name not in self.table:
+            return np.full(len(self), np.nan)
+        try:
+            return self.table[name].to_numpy(float)
+        except ValueError:
+            raise InputError(f"products: the column '{name}' must hold numbers.") from None
 
     def having(self, attribute: str, values: Sequence[str]) -> np.ndarray:
         column = self.column(attribute)

@@ -6,8 +6,10 @@ import mesa
 import numpy as np
 import pandas as pd
 
-from abm.choice import NOTHING, probabilities, with_tremble
+from abm.choice import NOTHING
 from abm.errors import positions_of
+from abm.learning import Learner
+from abm.mixture import choice_probabilities
 from abm.occasions import Block, Occasions
 from abm.values import dense
 
@@ -63,20 +65,37 @@ class Consumer(mesa.Agent):
 
     def options(self) -> pd.DataFrame:
         """What is on their shelf now: price, utility, probability, and each term's part of the utility."""
+        return self._options(self._visit())
+
+    def beliefs(self) -> pd.DataFrame:
+        """What they expect of each local product and how unsure they are, in the units of the outcomes.
+
+        There is a row per product and belief that their segment uses. `beta` is the chance of a win.
+        """
+        model, block = self.model, self._visit()
+        weights, ids = model.coefficients.beta[block.segment[0]], model.market.catalog.ids[block.products]
+        terms = [term for term, weight in zip(model.terms, weights, strict=True) if weight]
+        rows = []
+        for belief in dict.fromkeys(term.belief for term in terms if isinstance(term, Learner)):
+            posterior, (origin, unit) = belief.posterior(block), belief.scale
+            figures = origin + unit * posterior.means()[0], unit * posterior.spreads()[0]
+            rows += [(product, belief.name, *each) for product, *each in zip(ids, *figures, strict=True)]
+        return pd.DataFrame(rows, columns=["product", "belief", "mean", "uncertainty"]).set_index("product")
+
+    def _visit(self) -> Block:
         market, row = self.model.market, np.array([self.row], np.int32)
         local = int(market.population.local[self.row])
         visit = Occasions(self.model.day, row, market.home_store[row], market.population.keys[row], local)
-        return self._options(self.model.block(visit))
+        return self.model.block(visit)
 
     def _options(self, block: Block) -> pd.DataFrame:
         model, segment = self.model, block.segment[0]
         rule, values = model.coefficients, model.values(block)
         utility, available = model.utility(block, values)(), block.shelf.available[block.row[0]]
-        deliberate, tremble = probabilities(utility, rule.logit[segment])[0], rule.tremble[segment]
         columns = {
             "shelf_price": block.shelf.price[block.row[0]],
             "utility": utility[0],
-            "probability": with_tremble(deliberate, available, tremble),
+            "probability": choice_probabilities(block, values, rule)[0],
         }
         for term, beta, forms in zip(rule.terms, rule.beta[segment], values, strict=True):
             columns[term.name] = columns.get(term.name, 0) + beta * dense(forms, block.shape)[0]

@@ -22,6 +22,8 @@ from abm.scenario import ScenarioSource, load_scenario
 from abm.tables import read_table
 from abm.terms import Term, TermKey
 from abm.timeline import Timeline
+from abm.worlds.delivery import Delivery
+from abm.worlds.spec import DeliverySpec
 
 MAX_SALES_CELLS = 200_000_000  # steps x segments x products
 NO_STORE = ""
@@ -47,6 +49,7 @@ class Market:
             appeal = bool(np.isfinite(self.catalog.numbers("appeal")).any())
             self.coefficients = Coefficients.of(behaviors or [scenario.behavior], appeal)
             self.timeline = Timeline(self)
+            self.delivery = Delivery(self, scenario.delivery or DeliverySpec()) if scenario.delivers else None
         self._warm: dict[TermKey, Term] = {}
 
     def _read_stores(self) -> None:
@@ -93,6 +96,12 @@ class Market:
             raise InputError("history: every `day` must be -1 or earlier, counted back from step 1.")
         return history
 
+    def history(self) -> Iterator[Purchases]:
+        """The purchases before step 1, day by day."""
+        if len(self._history):
+            with blame("history"):
+                yield from self.purchases_by_day(self._history)
+
     def purchases_by_day(self, log: pd.DataFrame) -> Iterator[Purchases]:
         """A table of customer, product, day, and optionally store and outcome, as terms observe it."""
         consumer, product = self.population.rows(log["customer"]), self.catalog.rows(log["product"])
@@ -118,8 +127,8 @@ class Market:
     @cached_property
     def outcome_scale(self) -> tuple[float, float]:
         """The origin and the unit of the standard units in which consumers learn."""
-        scales = self.scenario.scales
-        return scales.outcome_mean or 0.0, scales.outcome_spread or 1.0
+        scales, (mean, spread) = self.scenario.scales, self.catalog.quality_scale
+        return mean if scales.outcome_mean is None else scales.outcome_mean, scales.outcome_spread or spread
 
     @cached_property
     def network(self) -> sparse.csr_array:
@@ -138,10 +147,9 @@ class Market:
             fresh = {key: key.build(self) for key in keys if key not in self._warm}
             if not len(self._history):
                 return list(fresh.values())
-            with blame("history"):
-                for purchases in self.purchases_by_day(self._history) if fresh else ():
-                    for term in fresh.values():
-                        term.observe(purchases)
+            for purchases in self.history() if fresh else ():
+                for term in fresh.values():
+                    term.observe(purchases)
         self._warm.update(fresh)
         return deepcopy([self._warm[key] for key in keys], {id(self._warm[key].market): self for key in keys})
 

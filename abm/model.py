@@ -9,6 +9,7 @@ from typing import Any
 
 import mesa
 import numpy as np
+import pandas as pd
 from mesa.agent import AgentSet
 
 from abm.behavior import TREMBLING_HAND, Coefficients
@@ -16,15 +17,19 @@ from abm.choice import NOTHING, Utility, inclusive_value
 from abm.consumer import Consumer
 from abm.demand import CategoryDemand
 from abm.documents import Overrides, parse_overrides
+from abm.errors import blame
 from abm.executor import in_threads
 from abm.market import Market
+from abm.metrics import COLUMNS, Metrics
 from abm.occasions import Block, Occasions, Purchases, arrivals, occasion_keys
+from abm.platform.lists import Platform
 from abm.randomness import normal, stream, uniform
 from abm.sales import MEASURES, Sales
 from abm.scenario import Behavior, ScenarioSource, load_scenario
 from abm.shelf import Shelf
 from abm.terms import TERMS, Appeal
 from abm.values import Values, as_values
+from abm.worlds.outcomes import World
 
 ARRIVAL_RANGE = 1 << 15  # consumers, whose keys and rates fit the L2 cache
 BLOCK_OCCASIONS = 8192
@@ -80,6 +85,13 @@ class MarketModel(mesa.Model):
         self.sales = Sales(market)
         self.recorders: list[Callable[[Purchases], None]] = [self.sales.record]
         """Each is called with every day's purchases."""
+        spec = market.scenario
+        self.world = World(market, spec.world) if spec.world else None
+        with blame(f"{spec.origin}: platform"):
+            self.platform = Platform(market, spec.platform) if spec.platform else None
+        self._metrics = Metrics(market) if self.world or self.platform else None
+        if self._metrics:
+            self.recorders.append(self._metrics.record)
         self.last_product = np.full(len(market.population), NOTHING, np.int32)
         self.views: dict[int, Consumer] = {}
         self.own_choosers: set[int] = set()
@@ -102,6 +114,12 @@ class MarketModel(mesa.Model):
         self.running = self.current_step < self.market.scenario.steps
         self.datacollector.collect(self)
 
+    def metrics(self) -> pd.DataFrame:
+        """Step, segment, metric and value: how learners fare and a platform performs. Otherwise empty."""
+        if self._metrics is None or not self.sales.totals:
+            return pd.DataFrame(columns=COLUMNS)
+        return self._metrics.table(np.array([step[..., 0] for step in self.sales.totals]))
+
     def run_day(self) -> None:
         """Events, occasions, utility, choice and outcome; then all observe, so a day never sees itself."""
         occasions = self.occasions()
@@ -110,7 +128,11 @@ class MarketModel(mesa.Model):
         blocks = [part for some in occasions for part in self._split(some)]
         if blocks:
             bought = Purchases.join(each(lambda part: self.shop(self.block(part)), blocks))
+            if self.world:
+                self.world.settle(bought)
             each(lambda observe: observe(bought), self.observers())
+        if self.world:
+            self.world.regrow()
         self.day += 1
 
     def occasions(self) -> list[Occasions]:
@@ -129,8 +151,13 @@ class MarketModel(mesa.Model):
                 firsts = range(0, count, ARRIVAL_RANGE)
                 parts = in_threads(lambda first: arrive(first, min(first + ARRIVAL_RANGE, count)), firsts)
                 consumer, key = map(np.concatenate, zip(*parts, strict=True))
+        if market.delivery:
+            rows, where = market.delivery.whereabouts(self.day, consumer, self.luck("journeys"))
+            consumer, key = consumer[rows], key[rows]
+            edges = where.searchsorted(range(len(population.edges))).tolist()
+        else:
+            edges = consumer.searchsorted(population.edges.astype(np.int32)).tolist()
         store = _of_consumers(market.home_store, len(market.stores), consumer)
-        edges = consumer.searchsorted(population.edges.astype(np.int32)).tolist()
         return [
             Occasions(self.day, consumer[first:last], store[first:last], key[first:last], local)
             for local, (first, last) in enumerate(pairwise(edges))
@@ -148,21 +175,24 @@ class MarketModel(mesa.Model):
 
     def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
         """Today's shelves, and the row of them that each occasion sees."""
-        timeline = self.market.timeline
-        return timeline.on(occasions.day, occasions.local), timeline.rows(
-            occasions.local, occasions.store, segment
-        )
+        timeline, delivery = self.market.timeline, self.market.delivery
+        shelf = timeline.on(occasions.day, occasions.local)
+        row = timeline.rows(occasions.local, occasions.store, segment)
+        return delivery.open_shelves(shelf, row, occasions) if delivery else (shelf, row)
 
     def block(self, occasions: Occasions) -> Block:
         segment = _of_consumers(self.market.population.segment, len(self.market.segments), occasions.consumer)
         shelf, row = self.shelf(occasions, segment)
         shelf, row = shelf.narrowed(row)
         products = self.market.catalog.slices[occasions.local]
-        return Block(**vars(occasions), products=products, segment=segment, shelf=shelf, row=row)
+        block = Block(**vars(occasions), products=products, segment=segment, shelf=shelf, row=row)
+        if self.platform:
+            block.position = self.platform.positions(block)
+        return block
 
     def values(self, block: Block) -> list[Values]:
         """Each term's values, in the order of `terms`. A term that has no weight is not asked."""
-        used = map(any, self.coefficients.beta.T.tolist())
+        used = self.coefficients.used
         return [
             as_values(t.values(block), block.shape) if on else []
             for t, on in zip(self.terms, used, strict=True)
@@ -174,30 +204,34 @@ class MarketModel(mesa.Model):
     def shop(self, block: Block) -> Purchases:
         """Draw what each occasion buys. A replay takes that from its log."""
         values = self.values(block)
-        column = self.choose(block, values)
+        column = liked = self.choose(block, values)
         if self.demand.responds:
-            column[~self.demand.buys(block.consumer, self.gain(block, values), block.key)] = NOTHING
+            buys = self.demand.buys(block.consumer, self.gain(block, values), block.key)
+            column = np.where(buys, liked, np.int32(NOTHING))
         for i in (
             np.flatnonzero(np.isin(block.consumer, list(self.own_choosers))) if self.own_choosers else ()
         ):
             column[i] = self.views[block.consumer[i]].decide(block.take(slice(i, i + 1)), column[i])
+        if self.platform and self._metrics:
+            self._metrics.record_visits(block, liked, column, self.platform.spec.slots)
         if column.min() == NOTHING:
             block, column = block.take(column != NOTHING), column[column != NOTHING]
         product = column + np.int32(block.products.start)
         price = block.shelf.price.take(block.row * block.shape[1] + column)
         quantity = self.demand.quantity(block.consumer, product, price, block.key)
-        return Purchases(block.day, block.consumer, block.store, block.key, product, quantity, price)
+        bought = Purchases(block.day, block.consumer, block.store, block.key, product, quantity, price)
+        if self.world:
+            bought.outcome, bought.regret = self.world.appraise(block, column)
+        return bought
 
     def choose(self, block: Block, values: list[Values]) -> np.ndarray:
-        """Each occasion's column. A trembling hand is a mode without coefficients, where all products tie."""
-        rule, mode = self.coefficients, block.segment
-        trembles = uniform(block.key, "trembling hand") < _by_segment(rule.tremble, mode)
-        beta = np.zeros((len(rule.beta) + 1, len(values)))
-        beta[:-1] = rule.beta
-        logit = _by_segment(rule.logit, mode) & ~trembles
-        mode = np.where(trembles, len(rule.beta), mode)
+        """Each occasion's column. One draw decides its mode: the trembling hand, copying, or its own rule."""
+        beta, logit, chances = self.coefficients.modes
+        draw, mode = uniform(block.key, "trembling hand"), block.segment
+        for number, limit in reversed(list(enumerate(chances.cumsum(axis=1).T, len(chances)))):
+            mode = np.where(draw < _by_segment(limit, block.segment), number, mode)
         utility = Utility(block.per_shelf(block.shelf.absent), values, beta, mode)
-        return utility.pick(logit, block.key, self.market.product_keys[block.products])
+        return utility.pick(logit.take(mode), block.key, self.market.product_keys[block.products])
 
     def gain(self, block: Block, values: list[Values]) -> np.ndarray | float:
         """How much more today's shelf is worth to each shopper than the regular shelf."""
@@ -206,7 +240,7 @@ class MarketModel(mesa.Model):
         if block.shelf is shelf:
             return 0.0
         shelf, row = shelf.narrowed(timeline.rows(block.local, block.store, block.segment))
-        regular = replace(block, shelf=shelf, row=row)
+        regular = replace(block, shelf=shelf, row=row, position=None)
         usual = [
             as_values(term.values(regular), block.shape) if term.reads_shelf and forms else forms
             for term, forms in zip(self.terms, values, strict=True)
@@ -220,7 +254,8 @@ class MarketModel(mesa.Model):
 
     def observers(self) -> list[Callable[[Purchases], None]]:
         """Stable terms estimate what a promotion cannot change, so they learn from real purchases only."""
-        return [*(term.observe for term in self.terms if not term.stable), self._record]
+        observers = [*(term.observe for term in self.terms if not term.stable), self._record]
+        return [*observers, self.platform.observe] if self.platform else observers
 
     def _record(self, bought: Purchases) -> None:
         self.last_product.put(bought.consumer, bought.product)

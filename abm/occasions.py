@@ -54,6 +54,7 @@ class Block(_PerOccasion):
     shelf: Shelf
     row: np.ndarray  # each occasion's row of `shelf`
     line: np.ndarray | None = None
+    position: np.ndarray | None = None  # (occasions, products): places in a platform's list, from 1
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,6 +73,9 @@ class Purchases(_PerOccasion):
     quantity: np.ndarray
     price: np.ndarray  # per unit
     outcome: np.ndarray | None = None  # the reward or rating, NaN where there is none
+    regret: np.ndarray | None = None  # in a simulated world: the best quality on the shelf, less this one's
+    rating: np.ndarray | None = None  # the outcome where it was made public, if not all are
+    listing: np.ndarray | None = None  # (purchases, 2): the public mean rating and rating count beforehand
 
 
 @kernel

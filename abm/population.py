@@ -10,8 +10,9 @@ from abm.errors import InputError, blame, positions_of
 from abm.randomness import categorical, keys_of, mix, normal, uniform
 from abm.scenario import MAX_CONSUMERS, MAX_RATE, Scenario
 from abm.tables import read_table, snake_case
+from abm.worlds.spec import LEVELS
 
-NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y"]
+NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y", "first_step"]
 
 
 class Population:
@@ -37,6 +38,7 @@ class Population:
 
     def _read_table(self) -> None:
         labels = ["customer", "segment", "store", "market", *map(snake_case, self._scenario.categories)]
+        labels += LEVELS if self._scenario.delivers else []
         source, markets = self._scenario.consumers.table, self._catalog.markets
         table = read_table(source, ids=labels, numbers=NUMBERS, required=["customer"], name="consumers")
         if not 0 < len(table) <= MAX_CONSUMERS:

@@ -54,7 +54,11 @@ def _tally(
 
 
 def transaction_table(market: Market, days: list[Purchases]) -> pd.DataFrame:
-    """Recorded purchases as a log: customer, day, product, quantity, price, and store and outcome if any."""
+    """Recorded purchases as a log: customer, day, product, quantity, price, and store and outcome if any.
+
+    Where outcomes are stars, the log holds what a platform would: `rating`, blank where none was given,
+    with the `mean_rating` and `rating_count` shown. A delivery market adds its places, times and cuisines.
+    """
     bought = Purchases.join(days)
     columns = {
         "customer": market.population.ids[bought.consumer],
@@ -63,6 +67,10 @@ def transaction_table(market: Market, days: list[Purchases]) -> pd.DataFrame:
         "quantity": bought.quantity,
         "price": bought.price,
         "store": market.stores[bought.store] if len(market.stores) > 1 else None,
-        "outcome": bought.outcome,
+        "outcome": bought.outcome if bought.rating is None else None,
+        "rating": bought.rating,
     }
-    return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
+    table = pd.DataFrame({name: column for name, column in columns.items() if column is not None})
+    if bought.listing is not None:
+        table[["mean_rating", "rating_count"]] = bought.listing
+    return table if market.delivery is None else table.join(market.delivery.describe(bought))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,13 +13,16 @@ from abm.behavior import Behavior, Segment, Uncertainty, extend_behavior
 from abm.documents import Document, Overrides, merge, name_of, override, read_document, validate
 from abm.events import AnyEvent
 from abm.network import NetworkSpec
+from abm.platform.spec import PlatformSpec
 from abm.schema import Names, Strict, TableSource
+from abm.worlds.spec import DeliverySpec, WorldSpec
 
 FORMAT = 1
 MAX_CONSUMERS = 20_000_000
 MAX_PRODUCTS = 1_000_000
 MAX_STEPS = 20_000
 MAX_RATE = 100  # occasions per consumer per day
+PRODUCT_WAYS = {"table", "generate", "restaurants", "grid"}
 
 
 class ProductsSpec(Strict):
@@ -26,15 +30,27 @@ class ProductsSpec(Strict):
     """A row per product: `product`, then `price`, `cost`, `market`, `appeal` and attributes, all optional."""
     generate: int | None = Field(None, ge=1, le=MAX_PRODUCTS)
     """Make up this many products, in place of a table."""
+    restaurants: int | None = Field(None, ge=1, le=MAX_PRODUCTS)
+    """Make up this many restaurants, with cuisines, districts, fees, delivery times, hours and ratings."""
+    grid: list[Annotated[int, Field(ge=1)]] | None = Field(None, min_length=1, max_length=20)
+    """Make up a grid of options in each market: [10] is ten arms, [8, 8] a field, and so on."""
     brands: int = Field(8, ge=1, le=10_000)
     """How many brands the made-up products have."""
     markets: int = Field(1, ge=1, le=10_000)
     """How many local markets the made-up products are spread over."""
+    districts: int = Field(4, ge=1, le=1000)
+    """How many districts each market of made-up restaurants has."""
+    turnover: float = Field(0, ge=0, le=0.5)
+    """The share of the made-up restaurants that open during the run. As many close."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if (self.table is None) == (self.generate is None):
-            raise ValueError("give a list of products, a table's path, or {generate: 96}")
+        if sum(getattr(self, way) is not None for way in PRODUCT_WAYS) != 1:
+            raise ValueError(
+                "give a list of products, a table's path, {generate: 96}, {restaurants: 150} or {grid: [8, 8]}"
+            )
+        if self.grid and prod(self.grid) * self.markets > MAX_PRODUCTS:
+            raise ValueError(f"the grid's cells × markets may be {MAX_PRODUCTS:,} at most")
         return self
 
 
@@ -131,7 +147,7 @@ class Scenario(Strict):
     ]
     """A list of products, a table's path, or a section."""
     attributes: Names | None = None
-    """The product columns that ideal points and likeness use; by default all without a meaning of their own."""
+    """The product columns that tastes and likeness use; by default all with no meaning of their own."""
     categories: Names = []  # noqa: RUF012
     """Columns that hold labels although they look like numbers. `brand` always does."""
     consumers: Annotated[
@@ -141,7 +157,7 @@ class Scenario(Strict):
     stores: dict[str, Store] = {}  # noqa: RUF012
     """Stores or zones with their own shelves, by name."""
     shelves: TableSource | None = None
-    """Store shelves as a table of `store`, `product` and optionally `price`. A store carries what it lists."""
+    """Store shelves as a table of `store`, `product` and optionally `price`. Each carries what it lists."""
     network: NetworkSpec = Field(default_factory=NetworkSpec)
     """Who sees whose purchases."""
     behavior: Behavior = Field(default_factory=Behavior)
@@ -150,6 +166,12 @@ class Scenario(Strict):
     """Groups of consumers by name. Each changes what it names, and takes the rest from `behavior`."""
     demand: Demand = Field(default_factory=Demand)
     """Whether consumers buy at all, and how much. By default the market's size is fixed."""
+    world: WorldSpec | None = None
+    """What products really give, for consumers who have to learn it."""
+    delivery: DeliverySpec | None = None
+    """Day-parts, opening hours, districts, newcomers and travellers. `{}` turns them on with the defaults."""
+    platform: PlatformSpec | None = None
+    """How a platform ranks what consumers see."""
     scales: Scales = Field(default_factory=Scales)
     """The fixed references that terms are measured against. Events never move them."""
     promotion_kinds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}  # noqa: RUF012
@@ -170,6 +192,11 @@ class Scenario(Strict):
         return self._origin
 
     @property
+    def delivers(self) -> bool:
+        """Made-up restaurants keep their hours, and a platform its districts, without a `delivery` section."""
+        return any(each is not None for each in (self.delivery, self.platform, self.products.restaurants))
+
+    @property
     def step_days(self) -> int:
         return 7 if self.step == "week" else 1
 
@@ -179,7 +206,7 @@ ScenarioSource = str | Path | Mapping[str, Any] | Scenario
 
 def _extend(base: Document, changes: Document) -> Document:
     merged = merge(base, changes)
-    for section, ways in (("products", {"table", "generate"}), ("consumers", {"table", "count"})):
+    for section, ways in (("products", PRODUCT_WAYS), ("consumers", {"table", "count"})):
         old, new = _table_or_section(base.get(section)), _table_or_section(changes.get(section))
         if isinstance(old, dict) and isinstance(new, dict):
             merged[section] = {k: v for k, v in old.items() if k not in ways or not ways & new.keys()} | new

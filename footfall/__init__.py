@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from footfall.diagnostics import diagnose as diagnose
     from footfall.output import Result as Result
     from footfall.output import load_result as load_result
+    from footfall.ranking import rank_cuisines as rank_cuisines
     from footfall.studies.comparison import compare as compare
     from footfall.studies.elasticity import elasticities as elasticities
     from footfall.studies.simulation import run as run

@@ -1,4 +1,4 @@
-"""What a term declares. From that alone it appears in the schema, the calibrator, the app and explanations."""
+"""What a term declares. From that alone it appears in the schema, calibrator, app and explanations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class Term:
     draws: ClassVar[bool] = False
     """Whether its values are random, so that it can be simulated but not fitted."""
     followed_alone: ClassVar[bool] = False
-    """Whether its weight is, like the trembling hand's, a chance: that of choosing by softmax(values) alone."""
+    """Whether its weight is a chance, like the trembling hand's: that of choosing by softmax(values)."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

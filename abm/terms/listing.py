@@ -1,0 +1,111 @@
+"""Terms that read a restaurant's listing: public ratings, the fee, the wait, and its place in the list."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import gammaln
+
+from abm.occasions import Block, Purchases
+from abm.terms.base import Term
+from abm.values import Table
+
+if TYPE_CHECKING:
+    from abm.catalog import Catalog
+
+PRIOR_RATINGS = 5  # of the average product, so that one rave review counts for little
+
+
+class PublicRatings:
+    """The products' `mean_rating` and `rating_count`, moving with every rating given since."""
+
+    def __init__(self, catalog: "Catalog") -> None:
+        mean = catalog.numbers("mean_rating")
+        self.count = np.where(np.isnan(mean), 0, np.nan_to_num(catalog.numbers("rating_count"), nan=20))
+        self.total = np.nan_to_num(mean) * self.count
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.total / np.where(self.count > 0, self.count, np.nan)
+
+    def observe(self, purchases: Purchases) -> None:
+        rating = purchases.outcome if purchases.rating is None else purchases.rating
+        if rating is not None:
+            given = np.isfinite(rating)
+            np.add.at(self.count, purchases.product[given], 1)
+            np.add.at(self.total, purchases.product[given], rating[given])
+
+
+class _Public(Term):
+    reads_shelf = False
+    across_customers = True
+    learns = True
+
+    def prepare(self) -> None:
+        self.ratings = PublicRatings(self.market.catalog)
+
+    def observe(self, purchases: Purchases) -> None:
+        self.ratings.observe(purchases)
+
+
+class Rating(_Public):
+    """The public mean rating in standard units, shrunk toward 0 while it rests on few ratings."""
+
+    name = "rating"
+
+    def values(self, block: Block) -> np.ndarray:
+        count, (mean, spread) = self.ratings.count[block.products], self.market.outcome_scale
+        return (self.ratings.total[block.products] - count * mean) / (count + PRIOR_RATINGS) / spread
+
+
+class RatingCount(_Public):
+    """log10(1 + the number of public ratings)."""
+
+    name = "rating_count"
+    signed = True
+
+    def values(self, block: Block) -> np.ndarray:
+        return np.log10(1 + self.ratings.count[block.products])
+
+
+class Fee(Term):
+    """-log(1 + `fee` / the reference price): at the weight of `price`, a fee counts as a dearer meal."""
+
+    name = "fee"
+    columns = ("fee",)
+    reads_shelf = False
+
+    def prepare(self) -> None:
+        catalog = self.market.catalog
+        self._cheapness = -np.log1p(np.nan_to_num(catalog.numbers("fee") / catalog.reference_price))
+
+    def values(self, block: Block) -> np.ndarray:
+        return self._cheapness[block.products]
+
+
+class DeliveryTime(Term):
+    """Minus the wait in hours: `delivery_time` in minutes, and what crossing districts adds."""
+
+    name = "delivery_time"
+    columns = ("delivery_time",)
+    reads_shelf = False
+
+    def prepare(self) -> None:
+        self._minutes = self.market.catalog.like(self.market.catalog.numbers("delivery_time"))[0]
+
+    def values(self, block: Block) -> np.ndarray | Table:
+        if self.market.delivery is None:
+            return self._minutes[block.products] / -60
+        extra, row = self.market.delivery.crossings(block)
+        return Table(((self._minutes[block.products] + extra) / -60).astype(np.float32), row)
+
+
+class Position(Term):
+    """-log(place in the platform's list), less its mean over all the places."""
+
+    name = "position"
+
+    def values(self, block: Block) -> np.ndarray:
+        if block.position is None:
+            return np.zeros(1)
+        places = block.position.max(axis=1, keepdims=True)
+        return (gammaln(places + 1.0) / places).astype(np.float32) - np.log(block.position, dtype=np.float32)

@@ -1,0 +1,113 @@
+"""A delivery market's places and times: who is where, and which restaurants are open."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from abm.errors import InputError
+from abm.occasions import Block, Occasions, Purchases
+from abm.randomness import categorical, uniform
+from abm.scenario import MAX_STEPS
+from abm.shelf import Shelf
+from abm.worlds.spec import LEVELS, DeliverySpec
+
+if TYPE_CHECKING:
+    from abm.market import Market
+
+
+class Delivery:
+    """Holds no state: day-parts, journeys and districts are keyed draws, the same whenever they are asked."""
+
+    def __init__(self, market: "Market", spec: DeliverySpec) -> None:
+        catalog, population, scenario = market.catalog, market.population, market.scenario
+        self.market, self.spec = market, spec
+        self.day_parts = pd.Index(list(spec.day_parts), name="day_part")
+        self._part_shares = np.array([part.share for part in spec.day_parts.values()])
+        hour = np.array([[part.hour] for part in spec.day_parts.values()])
+        opens, closes = catalog.numbers("opens_at"), catalog.numbers("closes_at")
+        for product in catalog.ids[(np.fmin(opens, closes) < 0) | (np.fmax(opens, closes) > 24)][:1]:
+            raise InputError(f"products: the opens_at and closes_at of '{product}' must be hours, 0 to 24.")
+        opens, closes = np.nan_to_num(opens), np.nan_to_num(closes, nan=24)
+        self._open = ((hour - opens) % 24 < (closes - opens) % 24) | ((closes - opens) % 24 == 0)
+        self._first_step = np.nan_to_num(catalog.numbers("first_step"), nan=1)
+        self._last_step = np.nan_to_num(catalog.numbers("last_step"), nan=np.inf)
+        stated = population.numbers("first_step", np.nan, 1, MAX_STEPS)
+        draw = uniform(population.keys, scenario.seed, "newcomer") / (spec.newcomers or 1e-20)
+        drawn = np.where(draw < 1, draw * scenario.steps, 0)
+        self._joins = np.where(np.isnan(stated), drawn, stated - 1) * scenario.step_days // 1
+        self._read_places()
+
+    def _read_places(self) -> None:
+        catalog, population = self.market.catalog, self.market.population
+        restaurants = _places(catalog.table, catalog.markets[catalog.local])
+        stated = population.table["district"].notna() if "district" in population.table else []
+        rows = np.flatnonzero(stated)
+        homes = _places(population.table.iloc[rows], catalog.markets[population.local[rows]])
+        everything = pd.concat([restaurants, homes], ignore_index=True)
+        districts = everything.groupby(["market", "district"], dropna=False)
+        self.places = districts.first().reset_index().filter(LEVELS).dropna(axis=1, how="all")
+        """A row per district, with the areas that it lies in."""
+        code = districts.ngroup().to_numpy(np.int32)
+        self.product_district = code[: len(catalog)]
+        self._home = np.full(len(population), -1, np.int32)
+        self._home[rows] = code[len(catalog) :]
+        self._addresses = self.product_district[catalog.listed]
+        self._address_edges = np.searchsorted(catalog.local[catalog.listed], range(len(catalog.markets) + 1))
+
+    def district(self, consumer: np.ndarray, local: np.ndarray | int) -> np.ndarray:
+        """Each one's row of `places`: their own district, or else that of a local restaurant drawn for them."""
+        population, edges = self.market.population, self._address_edges
+        draw = uniform(population.keys[consumer], self.market.scenario.seed, "district")
+        address = (edges[local] + draw * (edges[local + 1] - edges[local])).astype(int)
+        home = self._home[consumer]
+        at_home = (home >= 0) & (population.local[consumer] == local)
+        return np.where(at_home, home, self._addresses.take(address, mode="clip"))
+
+    def day_part(self, keys: np.ndarray) -> np.ndarray:
+        return categorical(self._part_shares, keys, "day part")
+
+    def whereabouts(self, day: int, consumer: np.ndarray, luck: np.uint64) -> tuple[np.ndarray, np.ndarray]:
+        """Which of today's occasions take place, in order of their local market, and those markets."""
+        population, markets = self.market.population, len(self.market.catalog.markets)
+        rows = np.flatnonzero(self._joins[consumer] <= day)
+        local = population.local[consumer[rows]]
+        if self.spec.travellers:
+            draw = uniform(population.keys[consumer[rows]] ^ luck, "journey", day // 7) / self.spec.travellers
+            local = np.where(draw < 1, (local + 1 + draw * (markets - 1)) % markets, local).astype(np.int32)
+        order = np.argsort(local, kind="stable")
+        return rows[order], local[order]
+
+    def open_shelves(self, shelf: Shelf, row: np.ndarray, visits: Occasions) -> tuple[Shelf, np.ndarray]:
+        """Each shelf once per day-part, without the restaurants that are shut or out of business."""
+        products, parts = self.market.catalog.slices[visits.local], len(self.day_parts)
+        step = visits.day // self.market.scenario.step_days + 1
+        trading = (self._first_step[products] <= step) & (step <= self._last_step[products])
+        shelves = len(shelf.price)
+        shelf = shelf.take(np.repeat(np.arange(shelves), parts))
+        shelf.available &= np.tile(self._open[:, products] & trading, (shelves, 1))
+        return shelf, row * np.int32(parts) + self.day_part(visits.key)
+
+    def crossings(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The extra minutes from each restaurant, a row per district, and each occasion's row."""
+        districts, row = np.unique(self.district(block.consumer, block.local), return_inverse=True)
+        crosses = districts[:, None] != self.product_district[block.products]
+        return crosses * self.spec.crossing_minutes, row.astype(np.int32)
+
+    def describe(self, bought: Purchases) -> pd.DataFrame:
+        """Where and when each order was placed, its cuisine, and how long it took."""
+        catalog = self.market.catalog
+        district = self.district(bought.consumer, catalog.local[bought.product])
+        table = self.places.take(district).reset_index(drop=True)
+        table["day_part"] = self.day_parts[self.day_part(bought.key)]
+        if "cuisine" in catalog.table:
+            table["cuisine"] = catalog.table["cuisine"].array.take(bought.product)
+        if "delivery_time" in catalog.table:
+            extra = (district != self.product_district[bought.product]) * self.spec.crossing_minutes
+            table["delivery_time"] = catalog.numbers("delivery_time")[bought.product] + extra
+        return table
+
+
+def _places(table: pd.DataFrame, markets: pd.Index) -> pd.DataFrame:
+    places = table.reindex(columns=LEVELS).astype(object).assign(market=markets.to_numpy(object))
+    return places.where(places != "")

@@ -1,0 +1,74 @@
+"""What each order gives to the consumer who made it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abm.occasions import Block, Purchases
+from abm.randomness import mix, normal, uniform
+from abm.terms.listing import PublicRatings
+from abm.worlds.quality import LIMITS, wave_weights, waves
+from abm.worlds.spec import WorldSpec
+
+if TYPE_CHECKING:
+    from abm.market import Market
+
+TASTE_WAVES = 16
+
+
+class World:
+    """One run's outcomes, with what is left in each patch and the public ratings."""
+
+    def __init__(self, market: "Market", spec: WorldSpec) -> None:
+        catalog, self.market, self.spec = market.catalog, market, spec
+        self._quality = catalog.numbers("true_quality").astype(np.float32)
+        self._noise = np.nan_to_num(catalog.numbers("true_noise"), nan=spec.moments[2])
+        self.stock = np.ones(len(catalog), np.float32)
+        """The share of each patch that is left."""
+        self.ratings = PublicRatings(catalog)
+        for purchases in market.history():
+            self.ratings.observe(purchases)
+        if spec.taste:
+            features = waves(catalog, spec.length_scale, TASTE_WAVES, market.scenario.seed, "tastes")
+            self._tastes = features * np.float32(spec.taste * catalog.quality_scale[1])
+
+    def quality(self, block: Block) -> np.ndarray:
+        """(occasions, products): how good each product is for each consumer, before noise and depletion."""
+        quality = self._quality[block.products]
+        if not self.spec.taste:
+            return np.broadcast_to(quality, block.shape)
+        keys = self.market.population.keys[block.consumer]
+        weights = wave_weights(keys, TASTE_WAVES, self.market.scenario.seed, "taste")
+        return quality + weights @ self._tastes[block.products].T
+
+    def appraise(self, block: Block, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The quality of each choice, and how far it falls short of the best on the shelf."""
+        quality, chosen = self.quality(block), (np.arange(len(block)), column)
+        worth = quality.clip(*LIMITS[self.spec.outcomes]) * self.stock[block.products]
+        best = worth.max(axis=1, where=block.shelf.available[block.row], initial=-np.inf)
+        return quality[chosen], best - worth[chosen]
+
+    def settle(self, bought: Purchases) -> None:
+        """Turn the qualities that a day's orders hold in `outcome` into what they really give."""
+        spec, product = self.spec, bought.product
+        assert bought.outcome is not None
+        keys = mix(bought.key ^ self.market.product_keys[product])
+        crowd = np.bincount(product, minlength=len(self.stock))
+        share = self.stock[product].astype(float)
+        if spec.depletion:
+            left = (1 - spec.depletion) ** crowd
+            share *= (1 - left[product]) / (spec.depletion * crowd[product])  # a day's visitors take equally
+            self.stock *= left
+        if spec.outcomes == "bernoulli":
+            outcome = (uniform(keys, "outcome") < bought.outcome * share).astype(float)
+        else:
+            outcome = (bought.outcome + self._noise[product] * normal(keys, "outcome")) * share
+        bought.outcome = outcome / crowd[product] if spec.split else outcome
+        if spec.outcomes == "rating":
+            bought.outcome = outcome.round().clip(*LIMITS["rating"])
+            bought.rating = np.where(uniform(bought.key, "rates") < spec.share_rated, bought.outcome, np.nan)
+            bought.listing = np.column_stack([self.ratings.mean[product], self.ratings.count[product]])
+            self.ratings.observe(bought)
+
+    def regrow(self) -> None:
+        self.stock += self.spec.regrowth * (1 - self.stock)

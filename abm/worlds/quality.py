@@ -1,0 +1,75 @@
+"""How good products really are. No term reads this: consumers have to find out."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import betaincinv, ndtr
+
+from abm.errors import InputError
+from abm.randomness import keys_of, mix, normal, uniform
+from abm.worlds.spec import WorldSpec
+
+if TYPE_CHECKING:
+    from abm.catalog import Catalog
+
+LIMITS = {"gaussian": (-np.inf, np.inf), "bernoulli": (0, 1), "rating": (1, 5)}
+LANDSCAPE_WAVES = 64
+
+
+def waves(catalog: "Catalog", length_scale: float, count: int, *purpose: int | str) -> np.ndarray:
+    """(products, 2 × count) random Fourier features (Rahimi and Recht 2007).
+
+    Under independent weights of variance 1, their sum has variance 1 and a Gaussian kernel's correlations.
+    """
+    space = catalog.space
+    frequency = normal(keys_of(space.names)[:, None] ^ _wave_keys(count), *purpose) / length_scale
+    angle = (space.positions[:, : len(space.names)] @ frequency).astype(np.float32)
+    return np.hstack([np.cos(angle), np.sin(angle)]) / np.float32(count**0.5)
+
+
+def wave_weights(keys: np.ndarray, count: int, *purpose: int | str) -> np.ndarray:
+    """A row of weights for `waves` per key."""
+    return ((uniform(keys[:, None] ^ _wave_keys(2 * count), *purpose) - 0.5) * 12**0.5).astype(np.float32)
+
+
+def _wave_keys(count: int) -> np.ndarray:
+    return mix(np.arange(1, count + 1, dtype=np.uint64))
+
+
+def _drawn(catalog: "Catalog", spec: WorldSpec, seed: int) -> np.ndarray:
+    markets = keys_of(catalog.markets)
+    score = (1 - spec.correlation) ** 0.5 * normal(keys_of(catalog.ids), seed, "quality")
+    score += spec.market_spread * normal(markets, seed, "market quality")[catalog.local]
+    if spec.correlation:
+        features = waves(catalog, spec.length_scale, LANDSCAPE_WAVES, seed, "landscape")
+        weights = wave_weights(markets, LANDSCAPE_WAVES, seed, "landscape weights")
+        score += spec.correlation**0.5 * np.einsum("ij,ij->i", features, weights[catalog.local])
+    mean, spread, _ = spec.moments
+    if spec.outcomes == "bernoulli":
+        strength = mean * (1 - mean) / spread**2 - 1
+        return betaincinv(mean * strength, (1 - mean) * strength, ndtr(score))
+    return np.clip(mean + spread * score, *LIMITS[spec.outcomes])
+
+
+def add_quality(catalog: "Catalog", spec: WorldSpec, seed: int) -> tuple[float, float]:
+    """Complete the catalog's `true_quality` and `mean_rating`. Returns the typical outcome and its spread."""
+    quality, (mean, spread, noise) = catalog.numbers("true_quality"), spec.moments
+    low, high = LIMITS[spec.outcomes]
+    rated = spec.outcomes == "rating"
+    if rated:
+        quality = np.where(np.isnan(quality), catalog.numbers("mean_rating"), quality)
+    for product in catalog.ids[(quality < low) | (quality > high)][:1]:
+        raise InputError(f"products: the true_quality or rating of '{product}' must be {low} to {high}.")
+    given = quality[catalog.listed]
+    if np.isfinite(given).all() and spec.outcomes != "bernoulli":
+        mean, spread = given.mean() if spec.mean is None else mean, spec.spread or given.std() or spread
+        spec = spec.model_copy(update={"mean": mean, "spread": spread})
+    quality = catalog.table["true_quality"] = np.where(
+        np.isnan(quality), _drawn(catalog, spec, seed), quality
+    )
+    if rated and "mean_rating" not in catalog.table and "rating_count" in catalog.table:
+        count = catalog.numbers("rating_count")
+        doubt = np.hypot(noise, spec.taste * spread) / np.sqrt(np.where(count > 0, count, np.nan))
+        shown = quality + doubt * normal(keys_of(catalog.ids), seed, "earlier ratings")
+        catalog.table["mean_rating"] = shown.clip(low, high).round(2)
+    return float(mean), float(spread)

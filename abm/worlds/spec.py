@@ -1,0 +1,81 @@
+"""The `world` and `delivery` sections of a scenario."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from abm.schema import Strict
+
+LEVELS = ["country", "region", "market", "submarket", "district"]
+# The mean and spread of quality, and the noise. Bernoulli's make the chance of a win uniform.
+USUAL = {"gaussian": (0.0, 1.0, 1.0), "bernoulli": (0.5, 12**-0.5, 0.0), "rating": (4.3, 0.5, 0.6)}
+
+
+class WorldSpec(Strict):
+    outcomes: Literal["gaussian", "bernoulli", "rating"] = "gaussian"
+    """What an order gives: quality plus normal noise, a win or a loss, or whole stars from 1 to 5."""
+    mean: float | None = Field(None, ge=-1e9, le=1e9)
+    """The mean quality of products without a `true_quality`: by default 0, a chance of 0.5, or 4.3 stars."""
+    spread: float | None = Field(None, gt=0, le=1e9)
+    """The standard deviation of their quality: by default 1, 0.29 or 0.5."""
+    noise: float | None = Field(None, ge=0, le=1e9)
+    """The standard deviation of one outcome, for products without a `true_noise`: by default 1, or 0.6 stars."""
+    correlation: float = Field(0, ge=0, le=1)
+    """The share of quality's variance that is smooth over the attributes. Each market has its own landscape."""
+    length_scale: float = Field(0.5, ge=1e-3, le=1e3)
+    """How far that smoothness, and that of tastes, reaches. Two typical products are 1 apart."""
+    market_spread: float = Field(0, ge=0, le=10)
+    """How much local markets differ in mean quality, in units of `spread`."""
+    taste: float = Field(0, ge=0, le=10)
+    """How much consumers differ on a product's quality, in units of `spread`. Tastes follow attributes."""
+    share_rated: float = Field(1, ge=0, le=1)
+    """The share of orders whose rating is made public. Consumers learn from the others too."""
+    split: bool = False
+    """Whether those who choose a product on the same day split its reward."""
+    depletion: float = Field(0, ge=0, lt=1)
+    """The share of what is left in a patch that each visit takes."""
+    regrowth: float = Field(0, ge=0, le=1)
+    """The share of what a patch lacks that grows back each day."""
+
+    @model_validator(mode="after")
+    def _fits_its_outcomes(self) -> Self:
+        mean, spread, _ = self.moments
+        if self.outcomes == "bernoulli" and spread**2 >= mean * (1 - mean):
+            raise ValueError("chances of a win need a mean between 0 and 1, and spread² < mean × (1 - mean)")
+        if self.outcomes == "rating" and not 1 <= mean <= 5:
+            raise ValueError("the mean of ratings must be from 1 to 5")
+        if self.outcomes == "rating" and (self.split or self.depletion):
+            raise ValueError("ratings cannot be split or depleted. Use gaussian or bernoulli outcomes")
+        return self
+
+    @property
+    def moments(self) -> tuple[float, float, float]:
+        mean, spread, noise = USUAL[self.outcomes]
+        return (
+            mean if self.mean is None else self.mean,
+            self.spread or spread,
+            noise if self.noise is None else self.noise,
+        )
+
+
+class DayPart(Strict):
+    hour: float = Field(ge=0, lt=24)
+    """When its orders are placed. A restaurant takes them from `opens_at` up to `closes_at`."""
+    share: float = Field(1, gt=0)
+    """Its share of the visits, relative to the other day-parts'."""
+
+
+def _meals() -> dict[str, DayPart]:
+    meals = {"breakfast": (9, 0.1), "lunch": (13, 0.35), "dinner": (19, 0.55)}
+    return {name: DayPart(hour=hour, share=share) for name, (hour, share) in meals.items()}
+
+
+class DeliverySpec(Strict):
+    day_parts: dict[str, DayPart] = Field(default_factory=_meals, min_length=1, max_length=24)
+    """By name; by default breakfast, lunch and dinner."""
+    crossing_minutes: float = Field(10, ge=0, le=1000)
+    """What delivery from another `district` adds to a restaurant's `delivery_time`."""
+    newcomers: float = Field(0, ge=0, le=1)
+    """The share of consumers who join during the run. A `first_step` column in their table overrides it."""
+    travellers: float = Field(0, ge=0, le=1)
+    """The chance that a consumer spends a given week in another market."""
