@@ -5,8 +5,11 @@ from abm.terms.base import TERMS, Parameter, Term, TermKey, declared_parameters,
 from abm.terms.habit import Frequency, LastChoice, Memory
 from abm.terms.ideal_point import IdealPoint
 from abm.terms.listing import DeliveryTime, Fee, Position, Rating, RatingCount
+from abm.terms.lookalikes import Lookalikes
 from abm.terms.offer import Price, Promotion
+from abm.terms.popularity import Popularity, Trend
 from abm.terms.social import Social
+from abm.terms.taste import Loyalty, Taste
 
 __all__ = [
     "TERMS",
@@ -16,16 +19,21 @@ __all__ = [
     "Frequency",
     "IdealPoint",
     "LastChoice",
+    "Lookalikes",
+    "Loyalty",
     "Memory",
     "Parameter",
+    "Popularity",
     "Position",
     "Price",
     "Promotion",
     "Rating",
     "RatingCount",
     "Social",
+    "Taste",
     "Term",
     "TermKey",
+    "Trend",
     "declared_parameters",
     "term_class",
 ]
