@@ -19,7 +19,11 @@ if TYPE_CHECKING:
     from footfall.ranking import rank_cuisines as rank_cuisines
     from footfall.studies.comparison import compare as compare
     from footfall.studies.elasticity import elasticities as elasticities
+    from footfall.studies.optimization import optimize as optimize
+    from footfall.studies.recommendation import recommend as recommend
+    from footfall.studies.recommender import Recommender as Recommender
     from footfall.studies.simulation import run as run
+    from footfall.studies.sweeps import sweep as sweep
 
     __version__: str
 else:

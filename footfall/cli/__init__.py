@@ -12,6 +12,9 @@ COMMANDS: list[str] = [
     "run",
     "compare",
     "elasticities",
+    "recommend",
+    "optimize",
+    "sweep",
     "diagnose",
 ]
 

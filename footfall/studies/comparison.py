@@ -21,7 +21,6 @@ from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outco
 from footfall.studies.runs import fixed_market_note, pick, ratio, scenario_for, stacked
 from footfall.studies.variants import Variant, cautions, check_comparable, load_variants, own_events, roles
 
-
 REPLICATES, UNCERTAIN_REPLICATES = 10, 16
 
 

@@ -112,16 +112,15 @@ class Comparison(Result):
             parts.append(f"Of the change in units, {change_text(row, 'units')} falls after the events end.")
         return f"{variant}: {' '.join(part[0].upper() + part[1:] for part in parts)}"
 
-    def lead(self) -> list[str]:
+    def method(self) -> str:
+        if self.summary["replicates"] == 1:
+            return "One run gives no interval. Ask for more replicates."
         runs = counted(self.summary["replicates"], "paired run")
         carried = " and the fit's uncertainty" if self.summary["fit_uncertainty"] else ""
-        method = f"Brackets hold 90% intervals, which carry the noise of {runs}{carried}."
-        method = (
-            method
-            if self.summary["replicates"] > 1
-            else "One run gives no interval. Ask for more replicates."
-        )
-        return [*map(self._answer, self.variants), *self.summary["notes"], method]
+        return f"Brackets hold 90% intervals, which carry the noise of {runs}{carried}."
+
+    def lead(self) -> list[str]:
+        return [*map(self._answer, self.variants), *self.summary["notes"], self.method()]
 
     def _headline(self, variant: str) -> pd.DataFrame:
         rows = pick(self.measures, variant=variant, segment=EVERYONE)

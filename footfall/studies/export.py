@@ -63,7 +63,7 @@ def _promotions(market: Market, days: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["product", "start", "end", "store", "kind"])
 
 
-def _consumers(market: Market) -> pd.DataFrame:
+def consumer_table(market: Market) -> pd.DataFrame:
     population, markets = market.population, market.catalog.markets
     table = population.table.assign(customer=population.ids)
     for column, names, codes in (
@@ -76,6 +76,12 @@ def _consumers(market: Market) -> pd.DataFrame:
     return table
 
 
+def ideal_point_table(market: Market) -> pd.DataFrame | None:
+    """None where ideal points are estimated from purchases."""
+    points, ids = market.population.ideal_points, market.population.ids
+    return None if points is None else market.catalog.space.describe(points).assign(customer=ids)
+
+
 def calibration_files(market: Market) -> dict[str, Any]:
     """job.yaml and the tables that it names, apart from transactions.csv."""
     scenario, catalog, population = market.scenario, market.catalog, market.population
@@ -83,15 +89,13 @@ def calibration_files(market: Market) -> dict[str, Any]:
     weighted = [term.name for term, used in zip(rule.terms, rule.beta.any(axis=0), strict=True) if used]
     tables = {
         "products": catalog.table,
-        "consumers": _consumers(market),
+        "consumers": consumer_table(market),
         "prices": _prices(market, days),
         "promotions": _promotions(market, days),
         "network": edge_list(market.network, population.ids),
     }
-    if "ideal_point" in weighted and population.ideal_points is not None and catalog.space.names:
-        tables["ideal_points"] = catalog.space.describe(population.ideal_points).assign(
-            customer=population.ids
-        )
+    if "ideal_point" in weighted and (points := ideal_point_table(market)) is not None:
+        tables["ideal_points"] = points
     job = {
         "data": {"transactions": "transactions.csv"} | {name: t for name, t in tables.items() if len(t)},
         "holdout": {"fraction": 0.25},

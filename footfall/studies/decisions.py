@@ -1,0 +1,258 @@
+"""What `optimize` may change. Each kind of decision gives the search its dimensions, and makes events of them."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator, Field
+
+from abm.errors import InputError, blame
+from abm.market import Market
+from abm.schema import Names, Strict
+from abm.tables import snake_case
+from calibration.search import Dimension
+from footfall.studies.study import ORDERED, Selection
+
+PRICE_REACH = 0.3  # around today's price, where neither the user nor the data sets limits
+PriceLimits = Annotated[tuple[Annotated[float, Field(gt=0)], float], ORDERED]
+Steps = Annotated[tuple[Annotated[int, Field(ge=1)], int], ORDERED]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Plan = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Lever:
+    """One thing to decide: a number within limits, one of some `levels`, or whether to keep a product."""
+
+    name: str
+    low: float
+    high: float
+    today: Any = None
+    digits: int = 0
+    levels: list[Any] = field(default_factory=list)
+    ends: tuple[str, str] = ("its lower limit", "its upper limit")
+
+    @property
+    def dimension(self) -> Dimension:
+        return Dimension(self.name, self.low, self.high, integer=not self.digits)
+
+    def value(self, number: float) -> Any:
+        if self.levels:
+            return self.levels[int(number)]
+        return float(np.clip(round(number, self.digits), self.low, self.high)) if self.digits else int(number)
+
+    def number(self, value: Any) -> float:
+        if self.levels:
+            return self.levels.index(value) if value in self.levels else 0
+        return (self.low + self.high) / 2 if pd.isna(value) else value
+
+    def limit_at(self, value: Any) -> str:
+        """Which limit the value lies on, if any."""
+        near = 0.005 * (self.high - self.low)
+        if self.levels or not near:
+            return ""
+        return self.ends[0] if value <= self.low + near else self.ends[1] if value >= self.high - near else ""
+
+
+def _price_lever(
+    name: str, today: float, wanted: tuple[float, float] | None, seen: tuple[float, float]
+) -> Lever:
+    low, high = wanted or (
+        seen if np.isfinite(seen).all() else (today * (1 - PRICE_REACH), today * (1 + PRICE_REACH))
+    )
+    low, high = float(np.fmax(low, seen[0])), float(np.fmin(high, seen[1]))
+    if low > high:
+        raise InputError(
+            f"the data saw the {name} between {seen[0]:.2f} and {seen[1]:.2f} only. "
+            "Give limits that overlap those, or set `extrapolate: true`."
+        )
+    ends = (
+        "the lowest price that the data saw" if low == seen[0] else "its lower limit",
+        "the highest price that the data saw" if high == seen[1] else "its upper limit",
+    )
+    return Lever(name, low, high, today, 2 if low >= 0.5 else 4, ends=ends)
+
+
+class PromotionDecision(Selection):
+    discount: Annotated[tuple[Share, Share], ORDERED] = (0, 0.5)
+    """The least and the most to take off the price."""
+    start: Steps | None = None
+    """The earliest and the latest step to start in; by default step 1."""
+    length: Steps = (1, 4)
+    """The fewest and the most steps to last."""
+
+
+class DesignDecision(Strict):
+    product: dict[str, Any] = {}  # noqa: RUF012
+    """What is settled about the new product, such as its id, brand and cost."""
+    replaces: str | None = None
+    """A product that it takes the place of, and whose attributes it starts from."""
+    vary: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(min_length=1)
+    """`price` and numeric attributes, each with [low, high]; categories, each with the levels to try."""
+
+
+class RangeDecision(Selection):
+    keep: int | None = Field(None, ge=0)
+    """The most of these products to keep."""
+
+
+class Decisions(Strict):
+    prices: Annotated[
+        dict[str, PriceLimits | None],
+        BeforeValidator(
+            lambda given: dict.fromkeys(map(str, given)) if isinstance(given, list) else given,
+            json_schema_input_type=dict[str, PriceLimits | None] | Names,
+        ),
+    ] = {}  # noqa: RUF012
+    """Products, each with [low, high] for its price; or a list of them, priced within what the data saw, or
+    without data within 30% of today."""
+    promotion: PromotionDecision | None = None
+    """One promotion's depth and timing."""
+    design: DesignDecision | None = None
+    """A new product's attributes and price."""
+    range: RangeDecision | None = None
+    """Which of these products to keep."""
+
+
+class Levers:
+    """Decisions on one market."""
+
+    def __init__(self, decisions: Decisions, market: Market, extrapolate: bool) -> None:
+        self.decisions, self.market = decisions, market
+        catalog = market.catalog
+        seen = np.column_stack([catalog.numbers("lowest_price"), catalog.numbers("highest_price")])
+        self._seen = seen * np.nan if extrapolate else seen
+        self.all: list[Lever] = []
+        for key, levers in (
+            ("prices", self._prices),
+            ("promotion", self._promotion),
+            ("design", self._design),
+            ("range", self._range),
+        ):
+            with blame(f"decide.{key}"):
+                self.all += levers() if getattr(decisions, key) else []
+        if not self.all:
+            raise InputError("decide: give at least one of prices, promotion, design and range.")
+
+    def _prices(self) -> list[Lever]:
+        catalog, wanted = self.market.catalog, self.decisions.prices
+        rows = catalog.rows(list(wanted))
+        for product in catalog.ids[rows[np.isnan(catalog.price[rows])]][:1]:
+            raise InputError(f"'{product}' has no price to change.")
+        return [
+            _price_lever(f"price of {product}", catalog.price[row], limits, tuple(self._seen[row]))
+            for (product, limits), row in zip(wanted.items(), rows, strict=True)
+        ]
+
+    def _promotion(self) -> list[Lever]:
+        spec, catalog = self.decisions.promotion, self.market.catalog
+        assert spec is not None
+        rows = catalog.rows(spec.ids(self.market))
+        deepest = max(0.0, float(np.fmin.reduce(1 - self._seen[rows, 0] / catalog.price[rows], initial=1)))
+        if deepest < spec.discount[0]:
+            raise InputError(
+                f"the data saw discounts of {deepest:.0%} at most. Allow less, or set `extrapolate: true`."
+            )
+        start, steps = spec.start or (1, 1), self.market.scenario.steps
+        if start[1] > steps:
+            raise InputError(f"start: the scenario ends with step {steps}.")
+        ends = (
+            "its lower limit",
+            "the deepest that the data saw" if deepest < spec.discount[1] else "its upper limit",
+        )
+        return [
+            Lever("discount", spec.discount[0], min(spec.discount[1], deepest), digits=2, ends=ends),
+            Lever("promotion start", *start),
+            Lever("promotion length", *spec.length),
+        ]
+
+    def new_product(self) -> dict[str, Any]:
+        spec, catalog = self.decisions.design, self.market.catalog
+        if spec is None:
+            return {}
+        old = {}
+        if spec.replaces is not None:
+            row = catalog.table.iloc[catalog.rows([spec.replaces])[0]]
+            kept = [*catalog.attributes, "brand", "market", "price", "cost"]
+            old = row.filter(dict.fromkeys(kept)).dropna().to_dict() | {"product": f"{spec.replaces} (new)"}
+        return {"product": "new"} | old | {snake_case(key): value for key, value in spec.product.items()}
+
+    def _design(self) -> list[Lever]:
+        assert self.decisions.design is not None
+        levers, settled = [], self.new_product()
+        for key, listed in self.decisions.design.vary.items():
+            column = self.market.catalog.column(key)
+            name, today = (
+                f"new product's {column.name}",
+                settled.get(str(column.name)) if self.decisions.design.replaces else None,
+            )
+            if column.dtype.kind != "f":
+                levers.append(Lever(name, 0, len(listed) - 1, today, levels=list(listed)))
+                continue
+            limits = pd.to_numeric(pd.Series(listed), errors="coerce").astype(float).tolist()
+            if (
+                len(limits) != 2
+                or not (0 if column.name == "price" else -np.inf) < limits[0] <= limits[1] < np.inf
+            ):
+                raise InputError(f"vary.{key}: give two numbers, the lower one first, and prices above 0.")
+            if column.name == "price":
+                seen = np.fmin.reduce(self._seen[:, 0]), np.fmax.reduce(self._seen[:, 1])
+                levers.append(_price_lever(name, float(today or np.nan), (limits[0], limits[1]), seen))
+            else:
+                digits = max(1, 2 - int(np.floor(np.log10(limits[1] - limits[0] or 1))))
+                levers.append(
+                    Lever(name, limits[0], limits[1], None if today is None else float(today), digits)
+                )
+        return levers
+
+    def _range(self) -> list[Lever]:
+        assert self.decisions.range is not None
+        return [
+            _Keeping(f"keep {product}", 0, 1, True, digits=9)
+            for product in self.decisions.range.ids(self.market)
+        ]
+
+    def plan(self, numbers: np.ndarray) -> Plan:
+        """Of the products that the search would keep, it keeps those that it ranks highest."""
+        plan = {lever.name: lever.value(number) for lever, number in zip(self.all, numbers, strict=True)}
+        if self.decisions.range and self.decisions.range.keep is not None:
+            ranked = [
+                self.all[i] for i in np.argsort(-numbers, kind="stable") if isinstance(self.all[i], _Keeping)
+            ]
+            plan |= {lever.name: False for lever in ranked[self.decisions.range.keep :]}
+        return plan
+
+    def events(self, plan: Plan) -> list[dict[str, Any]]:
+        decisions, catalog = self.decisions, self.market.catalog
+        # A relative change keeps the differences between stores' prices.
+        events: list[dict[str, Any]] = [
+            {"kind": "price", "products": [product], "change": float(plan[f"price of {product}"] / today - 1)}
+            for product, today in zip(
+                decisions.prices, catalog.price[catalog.rows(list(decisions.prices))], strict=True
+            )
+        ]
+        if decisions.promotion:
+            start, end = plan["promotion start"], plan["promotion start"] + plan["promotion length"] - 1
+            timing = {"discount": plan["discount"], "start": start, "end": end}
+            events.append({"kind": "promotion", **decisions.promotion.conditions(), **timing})
+        if decisions.design:
+            chosen = {name: plan[f"new product's {name}"] for name in map(snake_case, decisions.design.vary)}
+            events.append({"kind": "launch", "product": self.new_product() | chosen})
+        dropped = [decisions.design.replaces] if decisions.design and decisions.design.replaces else []
+        dropped += [
+            each.name.removeprefix("keep ")
+            for each in self.all
+            if isinstance(each, _Keeping) and not plan[each.name]
+        ]
+        return events + [{"kind": "delist", "products": dropped}] * bool(dropped)
+
+
+class _Keeping(Lever):
+    """A score, above a half for a product that stays."""
+
+    def value(self, number: float) -> bool:
+        return bool(number > 0.5)
+
+    def limit_at(self, value: Any) -> str:
+        return ""

@@ -1,0 +1,80 @@
+"""The best plan that a search found, beside today's."""
+
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+
+from abm.documents import as_files
+from footfall import charts
+from footfall.output import KeyFigure, Result, Section, Table
+from footfall.output.table import readable
+from footfall.studies.comparison_report import Comparison, change_text, level_text, readable_changes
+from footfall.studies.runs import counted, some_of, span, write_files
+
+
+class Optimum(Result):
+    """Its figures come from runs that the search never saw. Its folder's scenario.yaml runs the plan."""
+
+    workbook: ClassVar[str] = "optimum.xlsx"
+
+    subject: str
+    comparison: Comparison
+    """The plan against today, in full."""
+    decisions: pd.DataFrame
+    """decision, today, best, on_limit."""
+    outcome: pd.DataFrame
+    """For the focus: measure, base (today), value (the plan), change, low, high."""
+    effects: pd.DataFrame
+    history: pd.DataFrame
+    """evaluations, and the best objective so far."""
+
+    def lead(self) -> list[str]:
+        summary, objective, rows = self.summary, self.summary["objective"], list(self.decisions.itertuples())
+        dropped = [row.decision.removeprefix("keep ") for row in rows if row.best is False]
+        settings = [f"{row.decision} {readable(row.best)}" for row in rows if not isinstance(row.best, bool)]
+        plan = [some_of(settings, 6)] * bool(settings) + [f"drop {some_of(dropped, 10)}"] * bool(dropped)
+        sentences = [
+            f"The best plan found: {'; '.join(plan) or 'keep every product'}.",
+            f"Over {span(self.comparison.base)} it takes the {objective} of {self.subject} from "
+            f"{level_text(summary['base'], objective)} to {level_text(summary['value'], objective)}: "
+            f"{change_text(summary, objective)}.",
+        ]
+        if summary["change"] <= 0 or summary["low"] <= 0:
+            sentences.append("That is no clear gain over today.")
+        if limits := [f"{row.decision} is at {row.on_limit}" for row in rows if row.on_limit]:
+            sentences.append(f"A better plan may lie beyond the limits: {some_of(limits)}.")
+        searched = counted(summary["evaluations"], "candidate")
+        method = (
+            f"The search tried {searched}; these figures come from fresh runs. {self.comparison.method()}"
+        )
+        return [*sentences, *self.comparison.summary["notes"], method]
+
+    def key_figures(self) -> list[KeyFigure]:
+        summary, objective = self.summary, self.summary["objective"]
+        gain, _, bracket = change_text(summary, objective).partition(" (")
+        return [
+            KeyFigure(f"{objective.capitalize()} today", level_text(summary["base"], objective)),
+            KeyFigure("With the plan", level_text(summary["value"], objective)),
+            KeyFigure("Gain", gain, bracket and f"90%: {bracket[:-1]}"),
+        ]
+
+    def brief(self) -> Table:
+        return Table(self.decisions, max_rows=30)
+
+    def sections(self) -> list[Section]:
+        label = f"Best {self.summary['objective']} so far"
+        curve = charts.lines(
+            self.history, "evaluations", "objective", x_title="Candidates tried", y_title=label
+        )
+        return [
+            Section(
+                "The plan",
+                [Table(self.decisions), Table(readable_changes(self.outcome), caption=f"For {self.subject}")],
+            ),
+            Section("Against today", self.comparison.details("best")),
+            Section("The search", [curve]),
+        ]
+
+    def write_extras(self, folder: Path) -> None:
+        write_files(as_files(self.comparison.variants["best"].scenario, "scenario.yaml"), folder)

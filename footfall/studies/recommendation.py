@@ -1,0 +1,115 @@
+"""`footfall.recommend`: the top products for some customers, or for all."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+
+import pandas as pd
+
+from abm.documents import Overrides
+from abm.scenario import ScenarioSource
+from footfall import charts
+from footfall.output import Result, Section, Table, perform
+from footfall.studies.recommender import PurchaseTable, Recommender
+from footfall.studies.runs import counted, scenario_for, some_of, words
+
+MOST_REASONS = 5
+
+
+class Recommendations(Result):
+    terms: list[str]
+    recommendations: pd.DataFrame
+    """customer, rank, product, probability, shelf_price; then what each term adds to the product's utility,
+    beyond what it adds to the average product on the shelf."""
+
+    def _first_choices(self) -> pd.DataFrame:
+        firsts = self.recommendations[self.recommendations["rank"] == 1]
+        return firsts["product"].value_counts().rename("customers").reset_index()
+
+    def lead(self) -> list[str]:
+        if self.recommendations.empty:
+            return ["There is nothing on the shelf to recommend."]
+        if self.summary["customers"] > 1:
+            product, count = self._first_choices().iloc[0]
+            answer = f"{product} comes first most often: for {count:,} of {counted(self.summary['customers'], 'customer')}."
+        else:
+            best = self.recommendations.iloc[0]
+            parts = best[self.terms].astype(float)
+            reason = f", mostly through {words(parts.idxmax())}" if parts.max() > 1e-6 else ""
+            answer = f"Customer {best['customer']} is likeliest to choose {best['product']} ({best['probability']:.0%}){reason}."
+        unknown = self.summary["unknown"]
+        return [answer, *[f"Not in this market, and so treated as new: {some_of(unknown)}."] * bool(unknown)]
+
+    def brief(self, rows: int = 20) -> Table:
+        shown = self.recommendations
+        reasons = list(shown[self.terms].head(rows).abs().mean().nlargest(MOST_REASONS).index)
+        formats = {"probability": ".1%", "shelf_price": ",.2f"} | dict.fromkeys(reasons, "+z.2f")
+        return Table(shown.drop(columns=self.terms).join(shown[reasons]), formats, max_rows=rows)
+
+    def sections(self) -> list[Section]:
+        if self.summary["customers"] > 1:
+            chart = charts.bars(
+                self._first_choices().head(15),
+                "product",
+                "customers",
+                value_title="Customers",
+                title="First recommendations",
+            )
+        else:
+            parts = self.recommendations.head(15).melt("product", self.terms, "term", "utility")
+            parts["term"] = charts.leaders_and_other(parts, "term", "utility", 6)
+            parts = (
+                parts.groupby(["term", "product"], sort=False, observed=True)["utility"].sum().reset_index()
+            )
+            chart = charts.bars(
+                parts,
+                "product",
+                "utility",
+                by="term",
+                stacked=True,
+                title="Why",
+                value_title="Utility beyond the shelf's average",
+            )
+        return [Section("Recommendations", [chart, self.brief(50)])]
+
+
+def recommend(
+    scenario: ScenarioSource,
+    customer: str | int | Sequence[str | int] | None = None,
+    *,
+    top: int = 5,
+    purchases: PurchaseTable | None = None,
+    seed: int | None = None,
+    overrides: Overrides = (),
+    out: str | Path | None = None,
+    overwrite: bool = False,
+) -> Recommendations:
+    """The `top` products for a customer, a list of them, or all, once the market has seen new `purchases`.
+
+    To answer many calls quickly, keep a `Recommender`.
+    """
+    loaded = scenario_for(scenario, overrides, seed)
+    customers = (
+        [customer]
+        if isinstance(customer, str | Integral)
+        else None
+        if customer is None
+        else list(customer) or None
+    )
+
+    def work(_: Path | None) -> Recommendations:
+        recommender = Recommender(loaded)
+        if purchases is not None:
+            recommender.observe(purchases)
+        table = recommender.table(customers, top)
+        unknown = [str(each) for each in customers or () if not recommender.knows(each)]
+        return Recommendations(
+            title=f"{loaded.name}: recommendations",
+            summary={"customers": table["customer"].nunique(), "top": top, "unknown": unknown},
+            terms=recommender.terms,
+            recommendations=table,
+        )
+
+    log = Path(purchases) if isinstance(purchases, str) else purchases
+    settings = {"scenario": loaded, "customers": customers, "top": top, "purchases": log}
+    return perform("recommend", work, settings=settings, seed=loaded.seed, out=out, overwrite=overwrite)

@@ -1,0 +1,212 @@
+"""A market kept warm, which ranks products for a customer and learns from each new purchase."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm.choice import probabilities
+from abm.errors import InputError, blame, positions_of
+from abm.market import Market
+from abm.model import MarketModel
+from abm.occasions import Block, Occasions
+from abm.progress import report_progress
+from abm.scenario import ScenarioSource
+from abm.tables import read_table
+from abm.values import dense
+from footfall.studies.guests import with_guests
+from footfall.studies.substitution import visits
+
+PurchaseTable = str | Path | pd.DataFrame | Sequence[Mapping[str, Any]]
+_OUTCOMES = ["outcome", "rating", "reward"]
+
+
+class Recommender:
+    """Build it once; then `recommend` and `observe` as customers come and go. Use it from one thread.
+
+    A term's column holds what it adds to the product's utility, beyond what it adds to the average product
+    on that shelf. A customer whom the market does not know is treated as a newcomer.
+    """
+
+    def __init__(self, scenario: ScenarioSource) -> None:
+        self._known = Market(scenario)
+        self._observed: list[pd.DataFrame] = []
+        self._guests: dict[str, int] = {}  # the local market of each newcomer who has bought
+        self._start = self._known.scenario.start
+        self._open(self._known, day=0)
+
+    def _open(self, market: Market, day: int) -> None:
+        self.model = MarketModel(market)
+        self.model.day = day
+        population, rule = market.population, self.model.coefficients
+        self._rows = dict(zip(population.ids, range(len(population)), strict=True))
+        self._spare: list[list[int]] = []
+        beta, self._logit, chances = rule.modes
+        self._beta = beta.astype(np.float32)
+        self._modes = np.hstack([np.diag(1 - chances.sum(axis=1)), chances])  # each segment's chance of each
+        self._membership = np.eye(len(market.segments))[population.segment]
+        if population.membership.ndim == 2:
+            unsure = population.table.reindex(columns=["segment"])["segment"].isna().to_numpy()
+            chance = population.membership[unsure]
+            self._membership[unsure] = chance / chance.sum(axis=1, keepdims=True)
+        names = [term.name for term in rule.terms]
+        self.terms = list(dict.fromkeys(names))
+        self._named = np.equal.outer(np.array(names, object), np.array(self.terms, object)).astype(np.float32)
+        self._columns = pd.Index(["probability", "shelf_price", *self.terms])
+
+    def knows(self, customer: str | int) -> bool:
+        return str(customer) in self._rows
+
+    def recommend(
+        self, customer: str | int, top: int = 5, *, store: str | None = None, market: str | None = None
+    ) -> pd.DataFrame:
+        """The likeliest products, as the index. `store` and `market` default to the customer's own."""
+        row = self._rows.get(str(customer))
+        if row is None:
+            local = self._local(market)
+            self._make_room([local])
+            row = self._spare[local][-1]
+        world, who = self.model.market, np.array([row], np.int32)
+        stores = (
+            world.home_store[who]
+            if store is None
+            else positions_of([str(store)], world.stores, "store").astype(np.int32)
+        )
+        local = int(world.population.local[row]) if market is None else self._local(market)
+        _, product, figures = self._best(
+            self.model.block(Occasions(self.model.day, who, stores, world.population.keys[who], local)), top
+        )
+        return pd.DataFrame(figures, world.catalog.ids[product], self._columns, copy=False)
+
+    def table(self, customers: Iterable[str | int] | None = None, top: int = 5) -> pd.DataFrame:
+        """customer, rank, product, probability, shelf_price and the terms; by default for all customers."""
+        asked = pd.Series(
+            [*self._known.population.ids, *self._guests] if customers is None else [*map(str, customers)],
+            dtype=str,
+            name="customer",
+        )
+        rows = asked.map(self._rows)
+        if rows.isna().any():
+            self._make_room([self._local(None)])
+            rows = asked.map(self._rows).fillna(self._spare[self._local(None)][-1])
+        parts, done, distinct = [], 0, np.unique(rows).astype(int)
+        for block in visits(self.model, distinct, cells=1 << 16):
+            parts.append(self._best(block, top))
+            report_progress("Recommending", done := done + len(block), len(distinct))
+        row, product, figures = map(np.concatenate, zip(*parts, strict=True))
+        found = pd.DataFrame(figures, columns=self._columns)
+        found.insert(0, "product", self.model.market.catalog.ids[product])
+        found.insert(0, "rank", found.groupby(row).cumcount() + 1)
+        keys = pd.DataFrame({"customer": asked, "row": rows.astype(int)})
+        return keys.merge(found.assign(row=row)).drop(columns="row")
+
+    def _best(self, block: Block, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The consumer, the product and the figures of each recommendation."""
+        if top < 1:
+            raise InputError(f"top is {top}. Ask for at least one product.")
+        count, width = block.shape
+        values = np.zeros((len(self._named), count, width), np.float32)
+        for forms, out in zip(self.model.values(block), values, strict=True):
+            dense(forms, block.shape, out)
+        utility = (self._beta @ values.reshape(len(values), count * width)).reshape(-1, count, width)
+        utility += block.shelf.absent[block.row]
+        for logit in (True, False):
+            chosen = self._logit == logit
+            utility[chosen] = probabilities(utility[chosen].reshape(-1, width), logit).reshape(
+                -1, count, width
+            )
+        membership, available = self._membership[block.consumer], block.shelf.available[block.row]
+        chance = np.einsum("im,mij->ij", membership @ self._modes, utility)
+        # Under `max` all but the favourite are equally likely, so utility settles their order.
+        beta = (membership @ self._beta[: membership.shape[1]]).astype(np.float32)
+        worth = np.where(available, np.einsum("it,tij->ij", beta, values), -np.inf)
+        column = np.lexsort((-worth, -chance))[:, :top]
+        who, place = np.nonzero(available[np.arange(count)[:, None], column])
+        column = column[who, place]
+        average = np.einsum(
+            "tij,ij->it",
+            values,
+            available / np.maximum(available.sum(axis=1, keepdims=True), 1).astype(np.float32),
+        )
+        reasons = ((values[:, who, column].T - average[who]) * beta[who]) @ self._named
+        figures = np.column_stack([chance[who, column], block.shelf.price[block.row[who], column], reasons])
+        return block.consumer[who], column + block.products.start, figures
+
+    def observe(self, purchases: PurchaseTable) -> None:
+        """Learn from real purchases: customer, product, and optionally date, store, and rating or reward.
+
+        Dates move the market's day forward. Purchases without one count as just made.
+        """
+        source = (
+            purchases
+            if isinstance(purchases, str | Path | pd.DataFrame)
+            else pd.DataFrame(purchases, dtype=object)
+        )
+        ids, needed = ["customer", "product", "store"], ["customer", "product"]
+        log = read_table(
+            source, ids=ids, numbers=_OUTCOMES, dates=["date"], required=needed, name="purchases"
+        )
+        if log.empty:
+            return
+        with blame(str(source) if isinstance(source, str | Path) else "purchases"):
+            local = self._known.catalog.local[self._known.catalog.rows(log["product"])]
+            log = log.assign(day=self._days(log), outcome=log.filter(_OUTCOMES).mean(axis=1)).filter(
+                [*ids, "day", "outcome"]
+            )
+        new = ~log["customer"].map(self.knows).to_numpy(bool)
+        newcomers = dict(zip(log["customer"][new], local[new].tolist(), strict=True))
+        self._make_room(list(newcomers.values()))
+        self._guests |= newcomers
+        self._seat(newcomers)
+        self._observed.append(log)
+        self._show(log)
+
+    def _days(self, log: pd.DataFrame) -> pd.Series:
+        latest = self.model.day - 1
+        if "date" not in log or log["date"].isna().all():
+            return pd.Series(latest, log.index)
+        start = pd.Timestamp(self._start or log["date"].min().date())
+        days = (log["date"] - start).dt.days.fillna(latest)
+        if days.min() < latest:
+            raise InputError(
+                f"the market has seen purchases up to {start + pd.Timedelta(days=latest):%Y-%m-%d}, and one is "
+                f"from {log['date'].min():%Y-%m-%d}. Give only new ones."
+            )
+        self._start = start.date()
+        return days.astype(int)
+
+    def _show(self, log: pd.DataFrame) -> None:
+        market = self.model.market
+        seats = market.population.ids[[self._rows[customer] for customer in log["customer"]]]
+        for day in market.purchases_by_day(log.assign(customer=seats).dropna(axis=1, how="all")):
+            for term in self.model.terms:
+                term.observe(day)
+            self.model.day = day.day + 1
+
+    def _local(self, market: str | None) -> int:
+        """A local market by name; by default the one with the most consumers."""
+        if market is None:
+            return int(np.diff(self._known.population.edges).argmax())
+        return int(positions_of([str(market)], self._known.catalog.markets, "market")[0])
+
+    def _make_room(self, locals_: list[int]) -> None:
+        """Have a blank consumer ready for each of these. Room doubles, so rebuilding the market is rare."""
+        markets = len(self._known.catalog.markets)
+        wanted = np.bincount(locals_, minlength=markets)
+        if np.all(wanted <= ([len(rows) for rows in self._spare] or 0)):
+            return
+        room = 2 * (wanted + np.bincount([*self._guests.values()], minlength=markets)) + 1
+        market, blank = with_guests(self._known, room)
+        self._open(market, self.model.day)
+        self._spare = [[self._rows.pop(name) for name in names] for names in blank]
+        guests = np.concatenate(self._spare)
+        self._membership[guests] = np.delete(self._membership, guests, axis=0).mean(axis=0)
+        self._seat(self._guests)
+        for log in self._observed:
+            self._show(log)
+
+    def _seat(self, newcomers: dict[str, int]) -> None:
+        for customer, local in newcomers.items():
+            self._rows[customer] = self._spare[local].pop()

@@ -1,0 +1,183 @@
+"""`footfall.sweep`: a scenario over a grid of settings, or the Sobol or Morris sensitivity of its results."""
+
+import json
+import math
+from itertools import product as combinations
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from abm.documents import Overrides, name_of
+from abm.errors import InputError, blame, suggest
+from abm.executor import spread
+from abm.files import write_atomically
+from abm.market import Market
+from abm.scenario import Scenario, load_scenario
+from footfall.output import perform
+from footfall.studies.intervals import interval
+from footfall.studies.outcomes import MEASURES, Groups, measure
+from footfall.studies.runs import stacked
+from footfall.studies.sensitivity import Sensitivity
+from footfall.studies.study import Study, StudySource, load_study
+from footfall.studies.sweep_report import Sweep
+
+MAX_RUNS = 200_000
+
+
+class SweepStudy(Study):
+    """A scenario, run over many settings."""
+
+    method: Literal["grid", "sobol", "morris"] = "grid"
+    """`grid` tries every combination. `sobol` splits the results' variance; `morris` ranks with fewer runs."""
+    vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(min_length=1)
+    """Scenario keys as `--set` names them, each with its values for a grid, or else [low, high]."""
+    samples: int | None = Field(None, ge=2)
+    """Sobol's base samples (64 by default, and a power of 2), or Morris's trajectories (10)."""
+    measure: str | None = None
+    """The result that the report leads with; by default the share of the `focus`, or else revenue."""
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        samples = self.samples or 64
+        points = (
+            math.prod(map(len, self.vary.values()))
+            if self.method == "grid"
+            else samples * (len(self.vary) + 2)
+        )
+        if points * self.runs_per_point > MAX_RUNS:
+            raise ValueError(f"that is {points * self.runs_per_point:,} runs, of {MAX_RUNS:,} at most")
+        if self.method == "sobol" and samples.bit_count() != 1:
+            raise ValueError("Sobol needs `samples` to be a power of 2, such as 64")
+        return self
+
+    @property
+    def runs_per_point(self) -> int:
+        return self.replicates or (3 if self.method == "grid" else 1)
+
+    def scenario_at(self, point: dict[str, Any]) -> Scenario:
+        return load_scenario(self.scenario, point, None if "seed" in point else self.seed)
+
+
+def sweep(
+    study: StudySource,
+    *,
+    replicates: int | None = None,
+    seed: int | None = None,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Sweep:
+    """Run a study's scenario at each of its points. All points share their luck."""
+    spec = load_study(SweepStudy, study, overrides, seed=seed, replicates=replicates)
+    scenario = spec.scenario_at({})
+
+    def work(checkpoints: Path | None) -> Sweep:
+        with blame(name_of(study, "The study")):
+            return _sweep(spec, scenario, checkpoints)
+
+    return perform(
+        "sweep",
+        work,
+        settings=spec.model_dump() | {"scenario": scenario},
+        seed=scenario.seed,
+        workers=workers,
+        scheduler=scheduler,
+        out=out,
+        resume=resume,
+        overwrite=overwrite,
+    )
+
+
+def _run_point(spec: SweepStudy, scenario: Scenario) -> dict[str, dict[str, Any]]:
+    """Each measure's value in each replicate, and each product's mean units."""
+    market = Market(scenario)
+    with blame("focus"):
+        focus = spec.focus.ids(market) if spec.focus else market.catalog.ids
+    groups, [cost] = Groups([market], {("focus", "focus"): focus}), spec.per_unit([market])
+    runs = [measure(market, groups, cost, replicate) for replicate in range(spec.runs_per_point)]
+    totals = np.array([run.totals[0] for run in runs])
+    products = totals[:, -len(groups.products) :]
+    measures = {name: totals[:, 1, i] for i, name in enumerate(MEASURES) if spec.focus or name != "share"}
+    measures["herfindahl"] = (products[..., MEASURES.index("share")] ** 2).sum(axis=1)
+    if len(runs[0].metrics):
+        metrics = stacked(dict(enumerate(run.metrics for run in runs)), "replicate")
+        for (metric, segment), rows in metrics.groupby(["metric", "segment"], sort=False):
+            means = rows.groupby("replicate")["value"].mean().reindex(range(len(runs)))
+            measures[f"{metric}:{segment}".removesuffix(":all")] = means.to_numpy(float)
+    units = dict(zip(groups.products, products[..., 0].mean(axis=0).tolist(), strict=True))
+    return {"measures": {name: values.tolist() for name, values in measures.items()}, "units": units}
+
+
+def _run_all(
+    spec: SweepStudy, scenarios: list[Scenario], folder: Path | None, leading: str
+) -> list[dict[str, Any]]:
+    done = {
+        int(file.stem): json.loads(file.read_bytes())
+        for file in (folder.glob("[0-9]*.json") if folder else ())
+    }
+    todo = [number for number in range(len(scenarios)) if number not in done]
+    for number, result in zip(
+        todo, spread(_run_point, spec, [scenarios[n] for n in todo], "Sweeping"), strict=True
+    ):
+        if leading not in result["measures"]:
+            raise InputError(f"measure: there is no '{leading}'. {suggest(leading, result['measures'])}")
+        done[number] = result
+        if folder:
+            write_atomically(folder / f"{number}.json", json.dumps(result))
+    return [done[number] for number in range(len(scenarios))]
+
+
+def _shown(values: pd.Series) -> pd.Series:
+    """Numbers where all values are, and otherwise text."""
+    text = values.astype(str)
+    numbers = pd.to_numeric(text, errors="coerce")
+    return numbers if numbers.notna().all() and not text.str.match("0[0-9]").any() else text
+
+
+def _sweep(spec: SweepStudy, scenario: Scenario, checkpoints: Path | None) -> Sweep:
+    design = (
+        None
+        if spec.method == "grid"
+        else Sensitivity(spec.method, spec.vary, spec.scenario_at, spec.samples, scenario.seed)
+    )
+    values = design.points if design else combinations(*spec.vary.values())
+    points = [dict(zip(spec.vary, row, strict=True)) for row in values]
+    leading = spec.measure or ("share" if spec.focus else "revenue")
+    results = _run_all(spec, [spec.scenario_at(point) for point in points], checkpoints, leading)
+    settings = (
+        pd.DataFrame(points, range(1, len(points) + 1), dtype=object).apply(_shown).rename_axis("point")
+    )
+    each_run = [
+        pd.DataFrame(result["measures"]).rename(index=lambda number: number + 1) for result in results
+    ]
+    runs = pd.concat(each_run, keys=settings.index, names=["point", "replicate"]).dropna(axis=1, how="all")
+    if leading not in runs:
+        raise InputError(f"measure: this market has no figures for {leading}.")
+    by_replicate = runs.to_numpy().reshape(len(points), spec.runs_per_point, -1).swapaxes(0, 1)
+    means, low, high = interval(by_replicate)
+    cells = pd.MultiIndex.from_product([settings.index, runs.columns], names=["point", "measure"])
+    estimates = pd.DataFrame({"value": means.ravel(), "low": low.ravel(), "high": high.ravel()}, cells)
+    units = pd.concat(
+        [pd.Series(result["units"]) for result in results], keys=settings.index, names=["point", "product"]
+    )
+    return Sweep(
+        title=spec.name or f"{scenario.name}: sweep",
+        summary={
+            "method": spec.method,
+            "measure": leading,
+            "keys": list(spec.vary),
+            "points": len(points),
+            "replicates": spec.runs_per_point,
+        },
+        subject=" of the focus" if spec.focus else "",
+        points=settings.join(estimates).reset_index(),
+        runs=settings.join(runs).reset_index(),
+        products=units.rename("units").reset_index(),
+        sensitivity=design and design.indices(pd.DataFrame(means, columns=runs.columns)),
+    )
