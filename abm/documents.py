@@ -47,16 +47,23 @@ _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.mapping)
 
 def _refuse_oversized(text: bytes | str) -> None:
     """Count values from the parser's events, before any of them is built."""
-    count, sizes, opened = 0, dict[str, int](), []
+    count, anchors = 0, dict[str, tuple[int, int]]()  # how many values each holds, and how deep they nest
+    opened: list[tuple[str | None, int]] = []
+    deepest = [0]  # how deep the values inside each open collection nest
     for event in yaml.parse(text, _Loader):
-        count += sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
+        size, height = (
+            anchors.get(event.anchor or "", (1, 0)) if isinstance(event, yaml.AliasEvent) else (1, 0)
+        )
+        count += size
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count))
+            deepest.append(0)
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
+            (anchor, before), height = opened.pop(), deepest.pop() + 1
             if anchor:
-                sizes[anchor] = count - before
-        if len(opened) > MAX_DEPTH or count > MAX_VALUES:
+                anchors[anchor] = count - before, height
+        deepest[-1] = max(deepest[-1], height)
+        if len(opened) + height > MAX_DEPTH or count > MAX_VALUES:
             raise yaml.YAMLError(f"it may nest {MAX_DEPTH} deep and hold {MAX_VALUES:,} values at most")
 
 
@@ -159,6 +166,11 @@ def name_of(source: object, unnamed: str = "The settings") -> str:
     return str(source) if isinstance(source, str | Path) else unnamed
 
 
+def _as_written(key: object, section: object) -> object:
+    """The section's own copy of a key, which knows its file and line."""
+    return next((own for own in section if own == key), key) if isinstance(section, dict) else key
+
+
 def validate(schema: type[Schema], document: Document, name: str) -> Schema:
     try:
         return schema.model_validate(document)
@@ -167,10 +179,11 @@ def validate(schema: type[Schema], document: Document, name: str) -> Schema:
         for error in errors.errors()[:8]:
             cause, keys, culprit = error.get("ctx", {}).get("error"), list(error["loc"]), error["input"]
             if isinstance(cause, UnknownKey):
-                keys, culprit = [*keys, str(cause.key)], cause.key
+                keys, culprit = [*keys, str(cause.key)], _as_written(cause.key, culprit)
             problem = str(cause or error["msg"]).replace("Field required", "this key is required")
             if error["type"] == "literal_error":
-                problem = f"'{culprit}' is not known. {suggest(culprit, error['ctx']['expected'].split(chr(39))[1::2])}"
+                allowed = error["ctx"]["expected"].split("'")[1::2]
+                problem = f"'{culprit}' is not known. {suggest(culprit, allowed)}"
             elif error["type"] in ("model_type", "dict_type"):
                 problem = "expected a section of `key: value` pairs"
             elif not cause and isinstance(culprit, str):

@@ -60,7 +60,9 @@ class Event(Strict):
         chosen = np.ones(len(catalog), bool)
         if self.products is not None:
             chosen = np.isin(np.arange(len(catalog)), catalog.rows(self.products))
-        for attribute, values in (self.where | ({"brand": self.brand} if self.brand else {})).items():
+        for attribute, values in (self.where | ({} if self.brand is None else {"brand": self.brand})).items():
+            if not values:
+                raise InputError(f"{attribute}: the list is empty. Name at least one, or leave the key out.")
             chosen &= catalog.having(attribute, values)
         if not chosen.any():
             raise InputError("no product matches all of its conditions.")
