@@ -179,7 +179,7 @@ class Coefficients:
     @cached_property
     def used(self) -> list[bool]:
         """Which terms count for any segment."""
-        return self.modes[0].any(axis=0).tolist()
+        return [any(column) for column in self.modes[0].T.tolist()]
 
     @cached_property
     def modes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -18,18 +18,16 @@ if TYPE_CHECKING:
 
 
 class Consumer(mesa.Agent):
-    """Subclass it and override `choose` for a rule of your own: `Loyalist(model, "17")` takes over customer 17."""
+    """Override `choose` for a rule of your own: `Loyalist(model, "17")` takes over customer 17."""
 
     model: "MarketModel"
 
     def __init__(self, model: "MarketModel", customer: str | int) -> None:
         self.customer = str(customer)
         ids = model.market.population.ids
-        self.row = (
-            ids.get_loc(self.customer)
-            if self.customer in ids
-            else positions_of([self.customer], ids, "customer")
-        )
+        if self.customer not in ids:
+            positions_of([self.customer], ids, "customer")
+        self.row: int = ids.get_loc(self.customer)
         if self.row in model.views:
             model.views[self.row].remove()
         super().__init__(model)

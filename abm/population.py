@@ -16,7 +16,7 @@ NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y", "first_step
 
 
 class Population:
-    """Consumers sorted by local market and id, so that each market's are one slice, whatever the row order."""
+    """Consumers sorted by local market and id, so that each market's are one slice in any row order."""
 
     def __init__(self, scenario: Scenario, catalog: Catalog) -> None:
         self._scenario, self._catalog = scenario, catalog

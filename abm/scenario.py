@@ -47,7 +47,7 @@ class ProductsSpec(Strict):
     def _one_way(self) -> Self:
         if sum(getattr(self, way) is not None for way in PRODUCT_WAYS) != 1:
             raise ValueError(
-                "give a list of products, a table's path, {generate: 96}, {restaurants: 150} or {grid: [8, 8]}"
+                "give a list of products, a table's path, {generate: 96}, {restaurants: 150} or {grid: [9]}"
             )
         if self.grid and prod(self.grid) * self.markets > MAX_PRODUCTS:
             raise ValueError(f"the grid's cells × markets may be {MAX_PRODUCTS:,} at most")
@@ -193,7 +193,7 @@ class Scenario(Strict):
 
     @property
     def delivers(self) -> bool:
-        """Made-up restaurants keep their hours, and a platform its districts, without a `delivery` section."""
+        """Made-up restaurants and a platform have hours and districts even without `delivery`."""
         return any(each is not None for each in (self.delivery, self.platform, self.products.restaurants))
 
     @property

@@ -1,6 +1,7 @@
 """The multi-level cuisine filter on its own, for a user's order log."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from abm.randomness import keys_of, mix, stream
 from abm.tables import read_table
 from abm.worlds.spec import LEVELS
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 _LABELS = ["customer", "product", "cuisine", "day_part", *LEVELS]
 
 

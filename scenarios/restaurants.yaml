@@ -7,27 +7,32 @@ seed: 1
 steps: 12
 step: week
 
-products: {restaurants: 1200, markets: 12, districts: 4, turnover: 0.05}
+products: {restaurants: 3600, markets: 60, districts: 4, turnover: 0.05}
 attributes: [cuisine, cuisine_group, price, delivery_time]   # what diners generalise over
-consumers: {count: 4000, purchase_rate: 1, rate_spread: 0.5}
+consumers: {count: 6000, purchase_rate: 1, rate_spread: 0.5}
 network: {kind: none}
 delivery: {newcomers: 0.2, travellers: 0.01}
 
 world:
   outcomes: rating
+  mean: 4.35
+  spread: 0.25
   correlation: 0.5      # similar restaurants are about as good
-  market_spread: 0.4    # some cities eat better than others
-  taste: 1              # and diners disagree
+  taste: 2              # diners disagree more than restaurants differ
+  market_spread: 0.5    # some cities eat better than others,
+  market_variety: 0.4   # and some more unevenly
 
 behavior:
   weights:
-    gp_mean: 0.4
-    gp_uncertainty: 0.1
-    rating: 0.05
+    gp_mean: 0.29
+    gp_uncertainty: 0.28
+    rating: 0.01
     rating_count: 0.05
     price: 0.1
     fee: 0.1
-    delivery_time: 0.18
+    delivery_time: 0.15
     trembling_hand: 0.02
-  choice: logit
-  length_scale: 0.5
+  sharpness: 12
+  trust_in_ratings: 1   # an untried restaurant is expected to be as good as its public rating
+  noise_variance: 2
+  length_scale: 0.4

@@ -1,11 +1,15 @@
 """Beliefs that generalise: an outcome at one product also speaks for those with similar attributes."""
 
+from functools import cached_property
+
 import numpy as np
 
 from abm.jit import summing_kernel
 from abm.learning.beliefs import NOISE_VARIANCE, PRIOR_MEAN, PRIOR_VARIANCE, Belief, Posterior
-from abm.occasions import Block
+from abm.occasions import Block, Purchases
 from abm.terms.base import Parameter
+from abm.terms.listing import PublicRatings
+from abm.values import Rows
 
 _KERNEL_CELLS = 1 << 22
 _NO_OUTCOME = 1e-12  # in place of a count of 0: the noise is then so large that the entry says nothing
@@ -40,12 +44,32 @@ class GaussianProcess(Belief):
             "The share of quality that attributes are thought to explain.",
             fit=False,
         ),
+        Parameter(
+            "trust_in_ratings", 0, 0, 1, "How far a public rating sets what is expected at first.", fit=False
+        ),
     )
     prior_mean: float
     prior_variance: float
     noise_variance: float
     length_scale: float
     generalization: float
+    trust_in_ratings: float
+
+    @cached_property
+    def _public(self) -> PublicRatings:
+        return PublicRatings(self.market.catalog)
+
+    def learn(self, purchases: Purchases, outcome: np.ndarray) -> None:
+        super().learn(purchases, outcome)
+        if self.trust_in_ratings:
+            self._public.observe(purchases.shareable())
+
+    def _prior(self, products: Rows) -> np.ndarray | float:
+        if not self.trust_in_ratings:
+            return self.prior_mean
+        return self.prior_mean + self.trust_in_ratings * self._public.standing(
+            products, self.market.outcome_scale
+        )
 
     def infer(self, block: Block) -> Posterior:
         positions = self.market.catalog.space.positions
@@ -67,7 +91,7 @@ class GaussianProcess(Belief):
                 which,
                 orders,
                 known,
-                total - known * self.prior_mean,
+                total - known * self._prior(products[which]),
                 seen,
                 self._correlations(seen, here, products - block.products.start),
                 self.generalization,
@@ -75,7 +99,7 @@ class GaussianProcess(Belief):
                 mean[rows],
                 spread[rows],
             )
-        mean += np.float32(self.prior_mean)
+        mean += self._prior(block.products)
         spread *= np.float32(self.prior_variance**0.5)
         return Posterior(mean, spread, block.shape, None, self.prior_mean, self.prior_variance**0.5)
 

@@ -7,7 +7,7 @@ from abm.terms.ideal_point import IdealPoint
 from abm.terms.listing import DeliveryTime, Fee, Position, Rating, RatingCount
 from abm.terms.lookalikes import Lookalikes
 from abm.terms.offer import Price, Promotion
-from abm.terms.popularity import Popularity, Trend
+from abm.terms.popularity import PastDeals, Popularity, Trend
 from abm.terms.social import Social
 from abm.terms.taste import Loyalty, Taste
 
@@ -23,6 +23,7 @@ __all__ = [
     "Loyalty",
     "Memory",
     "Parameter",
+    "PastDeals",
     "Popularity",
     "Position",
     "Price",

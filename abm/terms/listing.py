@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from abm.occasions import Block, Purchases
 from abm.terms.base import Term
-from abm.values import Table
+from abm.values import Rows, Table
 
 if TYPE_CHECKING:
     from abm.catalog import Catalog
@@ -26,6 +26,11 @@ class PublicRatings:
     @property
     def mean(self) -> np.ndarray:
         return self.total / np.where(self.count > 0, self.count, np.nan)
+
+    def standing(self, products: Rows, scale: tuple[float, float]) -> np.ndarray:
+        """The mean rating in standard units, shrunk toward 0 while it rests on few ratings."""
+        count, (mean, spread) = self.count[products], scale
+        return (self.total[products] - count * mean) / (count + PRIOR_RATINGS) / spread
 
     def observe(self, purchases: Purchases) -> None:
         rating = purchases.outcome if purchases.rating is None else purchases.rating
@@ -53,8 +58,7 @@ class Rating(_Public):
     name = "rating"
 
     def values(self, block: Block) -> np.ndarray:
-        count, (mean, spread) = self.ratings.count[block.products], self.market.outcome_scale
-        return (self.ratings.total[block.products] - count * mean) / (count + PRIOR_RATINGS) / spread
+        return self.ratings.standing(block.products, self.market.outcome_scale)
 
 
 class RatingCount(_Public):

@@ -56,7 +56,7 @@ class Delivery:
         self._address_edges = np.searchsorted(catalog.local[catalog.listed], range(len(catalog.markets) + 1))
 
     def district(self, consumer: np.ndarray, local: np.ndarray | int) -> np.ndarray:
-        """Each one's row of `places`: their own district, or else that of a local restaurant drawn for them."""
+        """Each one's row of `places`: their own district, or else that of a random local restaurant."""
         population, edges = self.market.population, self._address_edges
         draw = uniform(population.keys[consumer], self.market.scenario.seed, "district")
         address = (edges[local] + draw * (edges[local + 1] - edges[local])).astype(int)

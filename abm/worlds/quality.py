@@ -39,11 +39,12 @@ def _wave_keys(count: int) -> np.ndarray:
 def _drawn(catalog: "Catalog", spec: WorldSpec, seed: int) -> np.ndarray:
     markets = keys_of(catalog.markets)
     score = (1 - spec.correlation) ** 0.5 * normal(keys_of(catalog.ids), seed, "quality")
-    score += spec.market_spread * normal(markets, seed, "market quality")[catalog.local]
     if spec.correlation:
         features = waves(catalog, spec.length_scale, LANDSCAPE_WAVES, seed, "landscape")
         weights = wave_weights(markets, LANDSCAPE_WAVES, seed, "landscape weights")
         score += spec.correlation**0.5 * np.einsum("ij,ij->i", features, weights[catalog.local])
+    score *= np.exp(spec.market_variety * normal(markets, seed, "market variety"))[catalog.local]
+    score += spec.market_spread * normal(markets, seed, "market quality")[catalog.local]
     mean, spread, _ = spec.moments
     if spec.outcomes == "bernoulli":
         strength = mean * (1 - mean) / spread**2 - 1

@@ -19,13 +19,15 @@ class WorldSpec(Strict):
     spread: float | None = Field(None, gt=0, le=1e9)
     """The standard deviation of their quality: by default 1, 0.29 or 0.5."""
     noise: float | None = Field(None, ge=0, le=1e9)
-    """The standard deviation of one outcome, for products without a `true_noise`: by default 1, or 0.6 stars."""
+    """The standard deviation of one outcome, where no `true_noise` is given: by default 1, or 0.6 stars."""
     correlation: float = Field(0, ge=0, le=1)
-    """The share of quality's variance that is smooth over the attributes. Each market has its own landscape."""
+    """The share of quality's variance that is smooth over the attributes, in each market's own way."""
     length_scale: float = Field(0.5, ge=1e-3, le=1e3)
     """How far that smoothness, and that of tastes, reaches. Two typical products are 1 apart."""
     market_spread: float = Field(0, ge=0, le=10)
     """How much local markets differ in mean quality, in units of `spread`."""
+    market_variety: float = Field(0, ge=0, le=2)
+    """How much local markets differ in their spread of quality: the standard deviation of its logarithm."""
     taste: float = Field(0, ge=0, le=10)
     """How much consumers differ on a product's quality, in units of `spread`. Tastes follow attributes."""
     share_rated: float = Field(1, ge=0, le=1)
