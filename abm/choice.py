@@ -80,12 +80,6 @@ def probabilities(utility: np.ndarray, logit: bool) -> np.ndarray:
     return shares
 
 
-def with_tremble(deliberate: np.ndarray, available: np.ndarray, tremble: np.ndarray | float) -> np.ndarray:
-    """`probabilities` mixed with a choice at random. Products run along the last axis."""
-    on_shelf = np.maximum(available.sum(axis=-1, keepdims=True), 1).astype(deliberate.dtype)
-    return (1 - tremble) * deliberate + tremble / on_shelf * available
-
-
 def inclusive_value(utility: np.ndarray, logit: np.ndarray) -> np.ndarray:
     """What the whole shelf is worth: the expected best utility, up to a constant."""
     top = utility.max(axis=1, keepdims=True)

@@ -205,12 +205,6 @@ def _effects(measures: pd.DataFrame) -> pd.DataFrame:
 
 
 def _metrics(paired: _Paired) -> pd.DataFrame:
-    """The mean over the steps of what learners and platforms measure, where both markets measure it."""
-    keys = ["segment", "metric"]
-    cells = paired.base[0][0].metrics[keys].drop_duplicates().reset_index(drop=True)
-    index = pd.MultiIndex.from_frame(cells)
-
-    def means(run: Outcome) -> np.ndarray:
-        return run.metrics.groupby(keys)["value"].mean().reindex(index).to_numpy(float)
-
-    return paired.contrast(means if len(index) else lambda _: np.zeros(0), cells)
+    """What learners and platforms measure, where both markets measure it."""
+    index = paired.base[0][0].metrics.index
+    return paired.contrast(lambda run: run.metrics.reindex(index).to_numpy(), index.to_frame(index=False))

@@ -32,7 +32,7 @@ def change_text(row: Any, measure: str) -> str:
     return change if pd.isna(row["low"]) or low == high else f"{change} ({low} to {high})"
 
 
-_RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration")
+_RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration_rate")
 
 
 def readable_changes(rows: pd.DataFrame, *labels: str, measure: str = "measure") -> pd.DataFrame:
@@ -65,7 +65,7 @@ class Comparison(Result):
     over_time: pd.DataFrame
     """As `measures`, by step in place of segment."""
     metrics: pd.DataFrame | None = None
-    """variant, segment, metric, base, value, change, low, high, where consumers learn or a platform ranks."""
+    """variant, metric, segment, base, value, change, low, high, where consumers learn or a platform ranks."""
 
     def _figures(self, variant: str, level: str, name: str) -> dict[str, Any]:
         rows = pick(self.measures, variant=variant, level=level, name=name, segment=EVERYONE)
@@ -78,7 +78,7 @@ class Comparison(Result):
     def _answer(self, variant: str) -> str:
         own, whole = self._figures(variant, "role", "changed"), self._figures(variant, "market", EVERYONE)
         metrics, parts = self._metrics(variant), []
-        if not pick(self.measures, variant=variant)["change"].any():
+        if not pick(self.measures, variant=variant)["change"].any() and not metrics["change"].any():
             return f"{variant}: nothing changes."
         if len(metrics):
             listed = [
@@ -203,7 +203,9 @@ class Comparison(Result):
         blocks: list[Block] = [pictures, timeline, Table(products, formats, "By product", 25)]
         if self.metrics is not None:
             metrics = readable_changes(pick(self.metrics, variant=variant), "segment", measure="metric")
-            blocks.insert(0, Table(metrics, caption=f"Means over the {step}s"))
+            blocks.insert(
+                0, Table(metrics, caption=f"Means over the {step}s, or the last {step} where cumulative")
+            )
         brands = pick(rows, level="brand", segment=EVERYONE)
         leaders = pick(brands, measure="units").set_index("name")["change"].abs().nlargest(5).index
         if len(leaders):

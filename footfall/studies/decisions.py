@@ -1,4 +1,4 @@
-"""What `optimize` may change. Each kind of decision gives the search its dimensions, and makes events of them."""
+"""What `optimize` may change. Each kind of decision gives the search dimensions, which become events."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any

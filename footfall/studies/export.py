@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm.catalog import HIDDEN
 from abm.documents import as_files
 from abm.events import Promotion
 from abm.market import NO_STORE, Market
@@ -20,9 +21,7 @@ def _dates(market: Market, days: Any) -> Any:
 
 def dated(market: Market, log: pd.DataFrame) -> pd.DataFrame:
     """A `transaction_table` under the headers that a calibration reads."""
-    is_rating = "outcome" in log and log["outcome"].dropna().isin(range(1, 6)).all()
-    names = {"day": "date", "outcome": "rating" if is_rating else "reward"}
-    return log.assign(day=_dates(market, log["day"])).rename(columns=names)
+    return log.assign(day=_dates(market, log["day"])).rename(columns={"day": "date", "outcome": "reward"})
 
 
 def _prices(market: Market, days: int) -> pd.DataFrame:
@@ -86,9 +85,9 @@ def calibration_files(market: Market) -> dict[str, Any]:
     """job.yaml and the tables that it names, apart from transactions.csv."""
     scenario, catalog, population = market.scenario, market.catalog, market.population
     days, rule = scenario.steps * scenario.step_days, market.coefficients
-    weighted = [term.name for term, used in zip(rule.terms, rule.beta.any(axis=0), strict=True) if used]
+    weighted = [term.name for term, used in zip(rule.terms, rule.used, strict=True) if used]
     tables = {
-        "products": catalog.table,
+        "products": catalog.table.drop(columns=HIDDEN, errors="ignore"),
         "consumers": consumer_table(market),
         "prices": _prices(market, days),
         "promotions": _promotions(market, days),
@@ -96,7 +95,7 @@ def calibration_files(market: Market) -> dict[str, Any]:
     }
     if "ideal_point" in weighted and (points := ideal_point_table(market)) is not None:
         tables["ideal_points"] = points
-    job = {
+    job: dict[str, Any] = {
         "data": {"transactions": "transactions.csv"} | {name: t for name, t in tables.items() if len(t)},
         "holdout": {"fraction": 0.25},
         "model": "habitual",
@@ -111,6 +110,8 @@ def calibration_files(market: Market) -> dict[str, Any]:
         "attributes": catalog.attributes,
         "seed": scenario.seed,
     }
+    if scenario.world:
+        job["scales"] |= dict(zip(["outcome_mean", "outcome_spread"], market.outcome_scale, strict=True))
     if scenario.network.kind in ("complete", "none"):
         job["network"] = {"kind": scenario.network.kind}
     return as_files(job, "job.yaml")

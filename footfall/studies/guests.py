@@ -25,4 +25,6 @@ def with_guests(market: Market, room: np.ndarray) -> tuple[Market, list[list[str
     if network.kind not in ("complete", "none"):
         network = NetworkSpec.model_validate({"edges": edge_list(market.network, population.ids)})
     changes = {"consumers": scenario.consumers.model_copy(update=consumers), "network": network}
-    return Market(scenario.model_copy(update=changes)), names
+    larger = Market(scenario.model_copy(update=changes))
+    larger.population.keys[larger.population.rows(population.ids)] = population.keys
+    return larger, names

@@ -18,23 +18,24 @@ def interval(
     """The estimate, and the low and high ends. Runs lie along the first axis.
 
     `fitted` holds runs at the fitted coefficients, which differ by luck alone. `drawn` holds runs with
-    the same luck at coefficients drawn from the fit's uncertainty, which is what they vary beyond `fitted`.
+    the same luck at coefficients drawn from the fit's uncertainty, so that their shifts measure it.
     """
     count, estimate = len(fitted), fitted.mean(axis=0)
     if count < 2:
         return estimate, estimate * np.nan, estimate * np.nan
     noise, reach = fitted.var(axis=0, ddof=1), stdtrit(count - 1, 0.95)
-    total = noise if drawn is None else ((drawn - estimate) ** 2).mean(axis=0)
-    variance = np.maximum(total - noise, 0) + noise / count
-    half = reach * np.sqrt(variance)
     if drawn is None:
+        half = reach * np.sqrt(noise / count)
         return estimate, estimate - half, estimate + half
+    shift = drawn - fitted
+    moved = (shift**2).mean(axis=0)
+    # Other coefficients also reshuffle some of the luck, which shows as shifts against it and is noise.
+    against = -2 * (shift * (fitted - estimate)).sum(axis=0) / (count - 1)
+    doubt = (moved - (against - 2 * np.sqrt(moved * noise / count)).clip(0)).clip(0)
+    half = reach * np.sqrt(doubt + noise / count)
     # What never changes sign, such as a launch's sales, is uncertain by a factor, and more so upwards.
     with np.errstate(all="ignore"):
-        by_factor = (drawn * estimate > 0).all(axis=0) & (total > 2 * noise)
-        factor = np.exp(reach * np.sqrt((np.log(drawn / estimate) ** 2).mean(axis=0) * variance / total))
-        low, high = np.sort(
-            np.where(by_factor, [estimate / factor, estimate * factor], [estimate - half, estimate + half]),
-            axis=0,
-        )
-    return estimate, low, high
+        by_factor = ((drawn * estimate > 0) & (fitted * estimate > 0)).all(axis=0) & (doubt > noise)
+        factor = np.exp(half * np.sqrt((np.log(drawn / fitted) ** 2).mean(axis=0) / moved))
+        ends = np.where(by_factor, [estimate / factor, estimate * factor], [estimate - half, estimate + half])
+    return estimate, ends.min(axis=0), ends.max(axis=0)

@@ -38,7 +38,7 @@ class Optimization(Study):
     extrapolate: bool = False
     """Whether prices may leave the range that a fitted market's data saw."""
     search: SearchSettings = Field(default_factory=lambda: SearchSettings())
-    """The method and its budget; by default 40 evaluations for each thing to decide, and 400 at most."""
+    """The method and its budget; by default 40 evaluations per thing to decide, from 120 to 400."""
     search_replicates: int = Field(1, ge=1, le=1000)
     """Runs per candidate. All candidates share their luck."""
 
@@ -141,7 +141,7 @@ class _Problem:
             [lever.dimension for lever in levers.all],
             spec.search,
             seed=self.market.scenario.seed,
-            default_evaluations=int(np.clip(40 * free, 72, 400)),
+            default_evaluations=int(np.clip(40 * free, 120, 400)),
             starts=self.start,
             checkpoint=checkpoint,
         )

@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from abm.choice import probabilities, with_tremble
 from abm.executor import using
 from abm.market import Market
+from abm.mixture import choice_probabilities
 from abm.model import MarketModel
 from abm.occasions import Block, Purchases
 from abm.values import Values
-from footfall.studies.runs import finish, metrics_of, ratio
+from footfall.studies.runs import finish, ratio
 
 AMOUNTS = ["units", "revenue", "margin"]
 MEASURES = [*AMOUNTS, "share", "penetration", "repeat_rate"]
 MOST_PRODUCTS_OVER_TIME = 1000
+LEADING_METRICS = ["click_through", "conversion", "concentration"]
 EVERYONE = "all"
+_NO_METRICS = pd.MultiIndex.from_arrays([[], []], names=["metric", "segment"])
 
 
 class Groups:
@@ -49,7 +51,7 @@ class Groups:
 class Outcome:
     totals: np.ndarray  # (segments, groups, MEASURES); the first segment is everyone
     by_step: np.ndarray  # (steps, followed groups, AMOUNTS)
-    metrics: pd.DataFrame
+    metrics: pd.Series  # by metric and segment
 
 
 class _Expecting(MarketModel):
@@ -68,22 +70,16 @@ class _Expecting(MarketModel):
         return gain
 
     def _expect(self, block: Block, values: list[Values], gain: np.ndarray | float) -> None:
-        utility, rule, shelf = self.utility(block, values), self.coefficients, block.shelf
+        shelf, totals = block.shelf, self.expected[self.current_step - 1, :, block.products]
+        units = choice_probabilities(block, values, self.coefficients)
+        price = shelf.price if len(shelf.price) == 1 else shelf.price[block.row]
+        if self.demand.several:
+            units *= self.demand.mean_quantity(block.consumer[:, None], np.r_[block.products], price)
         buys = self.demand.buy_probability(block.consumer, gain)
-        totals, products = self.expected[self.current_step - 1, :, block.products], np.r_[block.products]
-        for rows in utility.pieces():
-            segment, row = block.segment[rows], block.row[rows] if len(shelf.price) > 1 else slice(None)
-            logit, worth = rule.logit[segment, None], utility(rows)
-            chance = probabilities(worth, logit[0, 0])
-            if (logit != logit[0]).any():
-                chance = np.where(logit == logit[0], chance, probabilities(worth, not logit[0, 0]))
-            units = with_tremble(chance, shelf.available[row], rule.tremble[segment, None].astype(np.float32))
-            if self.demand.several:
-                units *= self.demand.mean_quantity(block.consumer[rows, None], products, shelf.price[row])
-            weights = ((np.arange(len(totals))[:, None] == segment) * buys[rows]).astype(np.float32)
-            totals[..., 0] += (sold := weights @ units)
-            price = np.nan_to_num(shelf.price[row])
-            totals[..., 1] += sold * price if len(price) == 1 else weights @ (units * price)
+        weights = ((np.arange(len(totals))[:, None] == block.segment) * buys).astype(np.float32)
+        totals[..., 0] += (sold := weights @ units)
+        price = np.fmax(price, 0)
+        totals[..., 1] += sold * price if len(price) == 1 else weights @ (units * price)
 
 
 def measure(
@@ -115,7 +111,18 @@ def measure(
     people, buyers, repeaters = map(with_everyone, _buyers(market, days, members))
     rates = [ratio(totals[..., 0], totals[:, :1, 0]), ratio(buyers, people), ratio(repeaters, buyers)]
     by_step = amounts(model.expected.sum(axis=1), members[: groups.followed])
-    return Outcome(np.dstack([totals, *rates]), by_step, metrics_of(model))
+    return Outcome(np.dstack([totals, *rates]), by_step, _over_the_run(model.metrics()))
+
+
+def _over_the_run(metrics: pd.DataFrame) -> pd.Series:
+    """The mean over the steps; or the last step, of what is cumulative."""
+    if metrics.empty:
+        return pd.Series([], _NO_METRICS, float)
+    values = metrics.groupby(["metric", "segment"], sort=False)["value"]
+    means = values.mean()
+    names = means.index.get_level_values("metric")
+    means = means.mask(names.str.startswith("cumulative"), values.last())
+    return means.iloc[np.argsort(~names.isin(LEADING_METRICS), kind="stable")]
 
 
 def _buyers(

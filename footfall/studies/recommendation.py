@@ -11,7 +11,7 @@ from abm.scenario import ScenarioSource
 from footfall import charts
 from footfall.output import Result, Section, Table, perform
 from footfall.studies.recommender import PurchaseTable, Recommender
-from footfall.studies.runs import counted, scenario_for, some_of, words
+from footfall.studies.runs import scenario_for, some_of, words
 
 MOST_REASONS = 5
 
@@ -31,12 +31,13 @@ class Recommendations(Result):
             return ["There is nothing on the shelf to recommend."]
         if self.summary["customers"] > 1:
             product, count = self._first_choices().iloc[0]
-            answer = f"{product} comes first most often: for {count:,} of {counted(self.summary['customers'], 'customer')}."
+            answer = f"{product} comes first for {count:,} of {self.summary['customers']:,} customers."
         else:
             best = self.recommendations.iloc[0]
             parts = best[self.terms].astype(float)
             reason = f", mostly through {words(parts.idxmax())}" if parts.max() > 1e-6 else ""
-            answer = f"Customer {best['customer']} is likeliest to choose {best['product']} ({best['probability']:.0%}){reason}."
+            choice = f"{best['product']} ({best['probability']:.0%})"
+            answer = f"Customer {best['customer']} is likeliest to choose {choice}{reason}."
         unknown = self.summary["unknown"]
         return [answer, *[f"Not in this market, and so treated as new: {some_of(unknown)}."] * bool(unknown)]
 

@@ -13,6 +13,7 @@ from abm.market import Market
 from abm.model import MarketModel
 from abm.occasions import Block, Occasions
 from abm.progress import report_progress
+from abm.randomness import mix
 from abm.scenario import ScenarioSource
 from abm.tables import read_table
 from abm.values import dense
@@ -60,9 +61,18 @@ class Recommender:
         return str(customer) in self._rows
 
     def recommend(
-        self, customer: str | int, top: int = 5, *, store: str | None = None, market: str | None = None
+        self,
+        customer: str | int,
+        top: int = 5,
+        *,
+        store: str | None = None,
+        market: str | None = None,
+        day_part: str | None = None,
     ) -> pd.DataFrame:
-        """The likeliest products, as the index. `store` and `market` default to the customer's own."""
+        """The likeliest products, as the index. `store` and `market` default to the customer's own.
+
+        In a delivery market they are those open in `day_part`, by default the busiest.
+        """
         row = self._rows.get(str(customer))
         if row is None:
             local = self._local(market)
@@ -76,7 +86,7 @@ class Recommender:
         )
         local = int(world.population.local[row]) if market is None else self._local(market)
         _, product, figures = self._best(
-            self.model.block(Occasions(self.model.day, who, stores, world.population.keys[who], local)), top
+            self.model.block(Occasions(self.model.day, who, stores, self._keys(who, day_part), local)), top
         )
         return pd.DataFrame(figures, world.catalog.ids[product], self._columns, copy=False)
 
@@ -92,7 +102,7 @@ class Recommender:
             self._make_room([self._local(None)])
             rows = asked.map(self._rows).fillna(self._spare[self._local(None)][-1])
         parts, done, distinct = [], 0, np.unique(rows).astype(int)
-        for block in visits(self.model, distinct, cells=1 << 16):
+        for block in visits(self.model, distinct, 1 << 16, self._keys):
             parts.append(self._best(block, top))
             report_progress("Recommending", done := done + len(block), len(distinct))
         row, product, figures = map(np.concatenate, zip(*parts, strict=True))
@@ -101,6 +111,23 @@ class Recommender:
         found.insert(0, "rank", found.groupby(row).cumcount() + 1)
         keys = pd.DataFrame({"customer": asked, "row": rows.astype(int)})
         return keys.merge(found.assign(row=row)).drop(columns="row")
+
+    def _keys(self, who: np.ndarray, day_part: str | None = None) -> np.ndarray:
+        """An occasion's key decides its day-part, so try keys until it is the wanted one."""
+        keys, delivery = self.model.market.population.keys[who], self.model.market.delivery
+        if delivery is None:
+            return keys
+        shares = [part.share for part in delivery.spec.day_parts.values()]
+        wanted = (
+            np.argmax(shares)
+            if day_part is None
+            else positions_of([day_part], delivery.day_parts, "day-part")[0]
+        )
+        for _ in range(10_000):
+            if not (wrong := delivery.day_part(keys) != wanted).any():
+                break
+            keys[wrong] = mix(keys[wrong])
+        return keys
 
     def _best(self, block: Block, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The consumer, the product and the figures of each recommendation."""
@@ -122,8 +149,10 @@ class Recommender:
         # Under `max` all but the favourite are equally likely, so utility settles their order.
         beta = (membership @ self._beta[: membership.shape[1]]).astype(np.float32)
         worth = np.where(available, np.einsum("it,tij->ij", beta, values), -np.inf)
-        column = np.lexsort((-worth, -chance))[:, :top]
-        who, place = np.nonzero(available[np.arange(count)[:, None], column])
+        place_of, each = -chance - 1e-12 * worth, np.arange(count)[:, None]
+        column = place_of.argpartition(min(top, width) - 1, axis=1)[:, :top]
+        column = column[each, np.lexsort((column, place_of[each, column]))]
+        who, place = np.nonzero(available[each, column])
         column = column[who, place]
         average = np.einsum(
             "tij,ij->it",
@@ -171,8 +200,8 @@ class Recommender:
         days = (log["date"] - start).dt.days.fillna(latest)
         if days.min() < latest:
             raise InputError(
-                f"the market has seen purchases up to {start + pd.Timedelta(days=latest):%Y-%m-%d}, and one is "
-                f"from {log['date'].min():%Y-%m-%d}. Give only new ones."
+                f"the market has seen purchases up to {start + pd.Timedelta(days=latest):%Y-%m-%d}, "
+                f"and one is from {log['date'].min():%Y-%m-%d}. Give only new ones."
             )
         self._start = start.date()
         return days.astype(int)
@@ -183,6 +212,8 @@ class Recommender:
         for day in market.purchases_by_day(log.assign(customer=seats).dropna(axis=1, how="all")):
             for term in self.model.terms:
                 term.observe(day)
+            if self.model.platform:
+                self.model.platform.observe(day)
             self.model.day = day.day + 1
 
     def _local(self, market: str | None) -> int:

@@ -32,10 +32,6 @@ def finish(model: MarketModel) -> MarketModel:
     return model
 
 
-def metrics_of(model: MarketModel) -> pd.DataFrame:
-    return getattr(model, "metrics", lambda: pd.DataFrame(columns=["step", "segment", "metric", "value"]))()
-
-
 def ratio(top: Any, bottom: Any) -> np.ndarray:
     """NaN where there is nothing to divide by."""
     return np.asarray(top) / np.where(np.asarray(bottom) == 0, np.nan, bottom)

@@ -38,7 +38,7 @@ class Sensitivity:
         ]
 
     def indices(self, results: pd.DataFrame) -> pd.DataFrame:
-        """measure, key, importance (Sobol's total index, or Morris's mu*), low, high, and the method's others."""
+        """measure, key, importance (Sobol's total index or Morris's mu*), low, high, and further indices."""
         return stacked({name: self._of(values.to_numpy()) for name, values in results.items()}, "measure")
 
     def _of(self, values: np.ndarray) -> pd.DataFrame:

@@ -19,7 +19,6 @@ from footfall.studies.runs import (
     event_marks,
     finish,
     fixed_market_note,
-    metrics_of,
     ratio,
     scenario_for,
     span,
@@ -126,7 +125,7 @@ def _replicate(shared: tuple[Market, bool], replicate: int) -> tuple[pd.DataFram
         model.recorders.append(days.append)
     finish(model)
     empty = pd.DataFrame({"customer": [], "day": [], "product": []})
-    return model.sales.table(), metrics_of(model), transaction_table(market, days) if days else empty
+    return model.sales.table(), model.metrics(), transaction_table(market, days) if days else empty
 
 
 def _simulate(market: Market, keep_log: bool) -> Simulation:

@@ -1,11 +1,12 @@
 """What one product's new price, or its removal, does to every product's expected sales, without a rerun."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abm.choice import ABSENT, inclusive_value, probabilities, with_tremble
+from abm.choice import ABSENT, inclusive_value, probabilities
+from abm.mixture import mode_probabilities
 from abm.model import MarketModel
 from abm.occasions import Block, Occasions
 from abm.values import as_values
@@ -14,7 +15,12 @@ CELLS = 1 << 17
 _TINY = 1e-30
 
 
-def visits(model: MarketModel, consumers: np.ndarray, cells: int = CELLS) -> Iterator[Block]:
+def visits(
+    model: MarketModel,
+    consumers: np.ndarray,
+    cells: int = CELLS,
+    keys: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Iterator[Block]:
     """These consumers at their own shelves today, in blocks that share a local market and a choice rule."""
     market, population = model.market, model.market.population
     kind = 2 * population.local[consumers] + model.coefficients.logit[population.segment[consumers]]
@@ -23,7 +29,8 @@ def visits(model: MarketModel, consumers: np.ndarray, cells: int = CELLS) -> Ite
         products = market.catalog.slices[local]
         size = max(16, cells // (products.stop - products.start))
         for who in np.split(alike, range(size, len(alike), size)):
-            yield model.block(Occasions(model.day, who, market.home_store[who], population.keys[who], local))
+            key = keys(who) if keys else population.keys[who]
+            yield model.block(Occasions(model.day, who, market.home_store[who], key, local))
 
 
 @dataclass
@@ -47,20 +54,27 @@ class Choices:
     """
 
     def __init__(self, model: MarketModel, block: Block, asked: np.ndarray) -> None:
-        self.model, self.block, self.asked = model, block, asked
+        self.model, self.block, self.columns = model, block, asked
+        self.asked = slice(None) if len(asked) == block.shape[1] else asked  # a slice copies nothing
         self.values = model.values(block)
         self.utility = utility = model.utility(block, self.values)()
         self.logit = bool(model.coefficients.logit[block.segment[0]])
-        self.tremble = model.coefficients.tremble[block.segment, None]
         self.available = block.shelf.available[block.row]
-        self.chance = probabilities(utility, self.logit)
+        (self.deliberate, self.chance), trembling, *copying = mode_probabilities(
+            block, self.values, model.coefficients
+        )
+        # Prices do not move these modes. A copier whose only model is removed turns to any product.
+        self.asides = [
+            trembling,
+            *((chance, 0.999 * shares + 0.001 * trembling[1]) for chance, shares in copying),
+        ]
         self.gain = np.broadcast_to(model.gain(block, self.values), len(block))[:, None]
         self.buys = self._buying(self.gain)
         self.trips = model.demand.trip_rate[block.consumer, None] * model.market.scenario.step_days
         # A favourite may hold all the probability, so the shelf without it is worked out on its own.
         favourite = utility.argmax(axis=1)[:, None] == np.arange(utility.shape[1])
         others = np.where(favourite, ABSENT, utility)
-        self.second_choice, self.is_favourite = probabilities(others, self.logit), favourite[:, asked]
+        self.second_choice, self.is_favourite = probabilities(others, self.logit), favourite[:, self.asked]
         self.worth, self.second_worth = (
             inclusive_value(u, np.array(self.logit))[:, None] for u in (utility, others)
         )
@@ -120,24 +134,31 @@ class Choices:
     def _response(
         self, moved: np.ndarray, gained: np.ndarray, units: np.ndarray, new_units: np.ndarray, stays: bool
     ) -> Response:
-        asked, tremble, trips, buys = self.asked, self.tremble, self.trips, self.buys
-        own, offered = self.chance[:, asked], self.available[:, asked]
+        asked, own = self.asked, self.chance[:, self.asked]
         on_shelf = self.available.sum(axis=1, keepdims=True)
-        left = on_shelf if stays else on_shelf - offered
-        buys_now = self._buying(self.gain + gained) * (left > 0)
-        buys = buys * (on_shelf > 0)
-        # How many more deliberate purchases, and how many more at random per product, go to the others.
-        deliberate = trips * (1 - tremble) * ((buys_now - buys) * (1 - own) - buys_now * moved)
-        at_random = trips * tremble * (buys_now / np.maximum(left, 1) - buys / np.maximum(on_shelf, 1))
-        change = np.zeros((len(asked), self.block.shape[1]))
-        for amount, destination in (
-            (deliberate * ~self.is_favourite / np.where(self.is_favourite, 1, 1 - own), self.chance),
-            (deliberate * self.is_favourite, self.second_choice),
-            (at_random, self.available),
-        ):
-            change += amount.astype(np.float32).T @ (destination * units)
-        before = (trips * buys * with_tremble(self.chance, self.available, tremble) * units).sum(axis=0)
-        chance_now = (1 - tremble) * (own + moved) + tremble * offered / np.maximum(on_shelf, 1)
-        after = (trips * buys_now * chance_now * new_units[:, asked]).sum(axis=0) if stays else 0
-        change[np.arange(len(asked)), asked] = after - before[asked]
-        return Response(before, change, np.broadcast_to(trips * (buys - buys_now), own.shape).sum(axis=0))
+        left = on_shelf if stays else on_shelf - self.available[:, asked]
+        buys = (self.trips * self.buys * (on_shelf > 0)).astype(np.float32)
+        more = (
+            self.trips * (self._buying(self.gain + gained) * (left > 0) - self.buys * (on_shelf > 0))
+        ).astype(np.float32)
+        buys_now, moved = buys + more, moved.astype(np.float32)
+        # How many more purchases go to the other products, and in which proportions.
+        others = self.deliberate * (more * (1 - own) - buys_now * moved)
+        flows = [
+            (others * ~self.is_favourite / np.maximum(1 - own, 0.5), self.chance),
+            (others * self.is_favourite, self.second_choice),
+        ]
+        mixed = self.deliberate * self.chance
+        for chance, shares in self.asides:
+            rest = 1 if stays else np.maximum(1 - shares[:, asked], 1e-6)
+            flows.append((chance * (more if stays else buys_now / rest - buys), shares))
+            mixed += chance * shares
+        change = np.zeros((len(self.columns), self.block.shape[1]))
+        for amount, shares in flows:
+            if amount.any():
+                change += amount.T @ (shares * units)
+        sold = buys * mixed * units
+        now = buys_now * (mixed[:, asked] + self.deliberate * moved) * new_units[:, asked] * stays
+        change[np.arange(len(change)), self.columns] = (now - sold[:, asked]).sum(axis=0, dtype=float)
+        leaving = -np.broadcast_to(more, own.shape).sum(axis=0, dtype=float)
+        return Response(sold.sum(axis=0, dtype=float), change, leaving)

@@ -16,7 +16,7 @@ class Sweep(Result):
 
     subject: str
     points: pd.DataFrame
-    """point, measure, the varied keys, value, low, high: the mean over the replicates, and its 90% interval."""
+    """point, measure, the varied keys, value, low, high: the replicates' mean, and its 90% interval."""
     runs: pd.DataFrame
     """point, replicate, the varied keys, and a column per measure."""
     products: pd.DataFrame
@@ -39,7 +39,8 @@ class Sweep(Result):
         values = pick(self.points, measure=name).sort_values("value", kind="stable").dropna(subset="value")
 
         def at(row: Any) -> str:
-            return f"{level_text(row['value'], name)} ({', '.join(f'{key} = {readable(row[key])}' for key in keys)})"
+            settings = ", ".join(f"{key} = {readable(row[key], 'g')}" for key in keys)
+            return f"{level_text(row['value'], name)} ({settings})"
 
         extent = (
             f"Over {counted(self.summary['points'], 'point')}, the {words(name)}{self.subject} runs from "
@@ -51,7 +52,8 @@ class Sweep(Result):
             return [f"None of these settings measurably moves the {words(name)}{self.subject}."]
         reason = f"it accounts for {top['importance']:.0%} of the variance, interactions included"
         if self.summary["method"] == "morris":
-            reason = f"across its range it moves that by {level_text(top['importance'], name)} on average"
+            size = level_text(top["importance"], name).replace("%", " points")
+            reason = f"across its range it moves that by {size} on average"
         return [
             f"{top['key']} matters most for the {words(name)}{self.subject}: {reason}.",
             f"{extent}{ends[0]} to {ends[1]}.",

@@ -19,7 +19,6 @@ from abm.scenario import Scenario, load_scenario
 from footfall.output import perform
 from footfall.studies.intervals import interval
 from footfall.studies.outcomes import MEASURES, Groups, measure
-from footfall.studies.runs import stacked
 from footfall.studies.sensitivity import Sensitivity
 from footfall.studies.study import Study, StudySource, load_study
 from footfall.studies.sweep_report import Sweep
@@ -31,7 +30,7 @@ class SweepStudy(Study):
     """A scenario, run over many settings."""
 
     method: Literal["grid", "sobol", "morris"] = "grid"
-    """`grid` tries every combination. `sobol` splits the results' variance; `morris` ranks with fewer runs."""
+    """`grid` tries every combination. `sobol` splits the results' variance; `morris` ranks more cheaply."""
     vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(min_length=1)
     """Scenario keys as `--set` names them, each with its values for a grid, or else [low, high]."""
     samples: int | None = Field(None, ge=2)
@@ -105,11 +104,9 @@ def _run_point(spec: SweepStudy, scenario: Scenario) -> dict[str, dict[str, Any]
     products = totals[:, -len(groups.products) :]
     measures = {name: totals[:, 1, i] for i, name in enumerate(MEASURES) if spec.focus or name != "share"}
     measures["herfindahl"] = (products[..., MEASURES.index("share")] ** 2).sum(axis=1)
-    if len(runs[0].metrics):
-        metrics = stacked(dict(enumerate(run.metrics for run in runs)), "replicate")
-        for (metric, segment), rows in metrics.groupby(["metric", "segment"], sort=False):
-            means = rows.groupby("replicate")["value"].mean().reindex(range(len(runs)))
-            measures[f"{metric}:{segment}".removesuffix(":all")] = means.to_numpy(float)
+    for metric, segment in runs[0].metrics.index:
+        values = [run.metrics.get((metric, segment), np.nan) for run in runs]
+        measures[f"{metric}:{segment}".removesuffix(":all")] = np.array(values)
     units = dict(zip(groups.products, products[..., 0].mean(axis=0).tolist(), strict=True))
     return {"measures": {name: values.tolist() for name, values in measures.items()}, "units": units}
 
