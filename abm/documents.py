@@ -77,7 +77,10 @@ def parse_yaml(text: bytes | str, file: Path | None = None) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f"{file or text!s}{f', line {mark.line + 1}' if mark else ''}"
         problem = getattr(error, "problem", None) or error
-        raise InputError(f"{where}: this cannot be read as YAML: {problem}.") from None
+        lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
+        # Quoting the line shows up a tab or a no-break space.
+        quoted = f" The line reads {lines[mark.line][:80]!r}." if mark and mark.line < len(lines) else ""
+        raise InputError(f"{where}: this cannot be read as YAML: {problem}.{quoted}") from None
 
 
 def _read_file(path: Path) -> Document:

@@ -26,7 +26,7 @@ class NetworkSpec(Strict):
     kind: Literal[
         "small_world", "scale_free", "random", "complete", "spatial", "similarity", "edges", "none"
     ] = "small_world"
-    """`spatial` links the nearest consumers, and `similarity` those most alike in location and demographics."""
+    """`spatial` links the nearest consumers, and `similarity` those alike in location and demographics."""
     degree: int = Field(default=10, ge=1, le=1000)
     """About how many neighbours a consumer has."""
     rewire: float = Field(default=0.1, ge=0, le=1)
@@ -119,6 +119,9 @@ def _generate(spec: NetworkSpec, population: "Population", seed: int) -> Edges:
     generators = {"small_world": _small_world, "random": _random, "scale_free": _scale_free}
     points = None
     if spec.kind not in generators:
+        sizes = population.table.select_dtypes("number").abs().max()
+        for column in sizes.index[sizes > 1e100]:
+            raise InputError(f"the consumers' {column} holds a number that is too large to compare.")
         points = population.location if spec.kind == "spatial" else _traits(population, spec, seed)
     links = [(np.zeros(0, np.int32), np.zeros(0, np.int32))]
     for local, (first, last) in enumerate(pairwise(population.edges)):

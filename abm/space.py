@@ -10,12 +10,14 @@ from abm.tables import snake_case
 
 MAX_LEVELS = 24  # of one category; rarer levels lie at the origin
 MAX_DIMENSIONS = 256
+FARTHEST = 1e9  # typical distances from the average product
 _LEVEL = np.sqrt(0.5)  # so that two different levels are a distance of 1 apart
 
 
 class AttributeSpace:
     """A dimension per numeric attribute, and one per level of a category, named `attribute=level`."""
 
+    @np.errstate(over="ignore", invalid="ignore")  # `place` refuses what overflows
     def __init__(self, attributes: pd.DataFrame, listed: np.ndarray, scales: Scales) -> None:
         raw, units = {}, {}
         self.levels: dict[str, list[int]] = {}
@@ -54,7 +56,12 @@ class AttributeSpace:
     def place(self, raw: np.ndarray) -> np.ndarray:
         """Points in the attributes' own units, scaled, and padded as `Closeness` needs."""
         placed = np.zeros((len(raw), max(4, len(self.names) + -len(self.names) % 4)), np.float32)
-        placed[:, : len(self.names)] = np.nan_to_num((raw - self._origin) / (self._unit * self.distance))
+        scale = self._unit * self.distance
+        for d in np.flatnonzero(
+            ~np.isfinite(scale) | (np.abs(raw - self._origin) / FARTHEST > scale).any(axis=0)
+        ):
+            raise InputError(f"'{self.names[d]}' has a value far beyond its scale. Check it, and `scales`.")
+        placed[:, : len(self.names)] = np.nan_to_num((raw - self._origin) / scale)
         return placed
 
     def describe(self, points: np.ndarray) -> pd.DataFrame:
@@ -72,8 +79,7 @@ class AttributeSpace:
 
     def draw_points(self, keys: np.ndarray, seed: int) -> np.ndarray:
         """Even over each numeric attribute's range, and leaning to a few levels of each category."""
-        points = self.place(np.zeros((0, len(self.names))))
-        points = np.zeros((len(keys), points.shape[1]), np.float32)
+        points = np.zeros((len(keys), self.positions.shape[1]), np.float32)
         low, high = self.positions[self._listed].min(axis=0), self.positions[self._listed].max(axis=0)
         for d, name in enumerate(self.names):
             if not any(d in dimensions for dimensions in self.levels.values()):

@@ -1,7 +1,10 @@
 import numpy as np
 
+from abm.errors import InputError
 from abm.occasions import Block
 from abm.terms.base import Term
+
+MAX_APPEAL = 1e6
 
 
 class Appeal(Term):
@@ -12,6 +15,10 @@ class Appeal(Term):
 
     def prepare(self) -> None:
         self.appeal = self.market.catalog.appeal[0]
+        if np.abs(self.appeal).max() > MAX_APPEAL:
+            raise InputError(
+                f"a product's appeal may be {MAX_APPEAL:,.0f} at most, either way. Most are under 10."
+            )
 
     def miss_by(self, standard_errors: np.ndarray) -> None:
         self.appeal = self.appeal + standard_errors * self.market.catalog.appeal[1]

@@ -43,21 +43,27 @@ def test_data_collectors():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_batch_run_keeps_the_last_step(tmp_path):
+@pytest.mark.parametrize("luck", ["replicate", "seed"])  # Mesa 3.5 overwrites a parameter called rng
+def test_batch_run_keeps_the_last_step(tmp_path, luck):
     path = tmp_path / "jars.yaml"
     path.write_text(
         "steps: 3\nproducts: {generate: 4}\nconsumers: {count: 99}\nevents: [{kind: delist, start: 3}]"
     )
-    parameters = {"scenario": [str(path)], "rng": [1, 2], "price": [0.1, 0.9]}
+    parameters = {"scenario": [str(path)], luck: [1, 2], "price": [0.1, 0.9]}
     runs = pd.DataFrame(
         mesa.batch_run(MarketModel, parameters, data_collection_period=1, display_progress=False)
     )
     assert runs["RunId"].nunique() == 4
-    for (seed, price), run in runs.groupby(["rng", "price"]):
+    for (number, price), run in runs.groupby([luck, "price"]):
         assert run["step"].tolist() == [1, 2, 3]
-        assert run["units"].tolist() == units(path, rng=seed, price=price).sum(axis=1).tolist()
+        assert run["units"].tolist() == units(path, price=price, **{luck: int(number)}).sum(axis=1).tolist()
         assert run["units"].iloc[-1] == 0 < run["units"].iloc[0]
     assert runs["revenue"].nunique() == 4 * 2 + 1
+
+
+def test_rng_is_the_scenarios_seed():
+    assert units(jars(), rng=5).equals(units(jars(seed=5)))
+    assert not units(jars(), rng=5).equals(units(jars()))
 
 
 def test_a_subclass_chooses_for_itself_among_the_rest():

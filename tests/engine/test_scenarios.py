@@ -104,6 +104,8 @@ def test_a_saved_scenario_runs_the_same(write):
         ("segments: {a: {shar: 1}}", ["segments.a.shar", "'share'"]),
         ("steps: many", ["line 2", "steps", "'many'"]),
         ("steps: 3\nsteps: 4", ["line 3", "given once"]),
+        ("network:\n\tdegree: 4", ["line 3", r"'\tdegree: 4'"]),
+        ("scales: {distance: 1e-300}", ["far beyond its scale"]),
         ("steps: [3", ["cannot be read as YAML"]),
         ("name: !!python/object/apply:os.getcwd []", ["line 2", "cannot be read as YAML"]),
         ("extends: market.yaml", ["loop"]),
@@ -136,6 +138,11 @@ def test_sizes_past_the_limits_are_refused(write, monkeypatch):
     monkeypatch.setattr(documents, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="may hold 10 bytes"):
         load_scenario(write(SMALL))
+
+
+def test_an_absurd_appeal_is_refused():
+    with pytest.raises(InputError, match="appeal"):
+        MarketModel(jars(products=[JARS[0] | {"appeal": 1e300}, *JARS[1:]]))
 
 
 def test_aliases_and_merge_keys_work(write):
