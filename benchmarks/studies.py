@@ -55,9 +55,7 @@ def pairing(replicates: int) -> None:
         for market in markets
     ]
     independent = sum(units.var(ddof=1) for units in drawn)
-    print(
-        f"Replicates that independent seeds need for each paired one (+5% on the best seller, {replicates} runs)"
-    )
+    print(f"Independent replicates needed per paired one (+5% on the best seller, {replicates} runs)")
     for label, (first, second) in (("shared luck alone", drawn), ("as `compare` measures", expected)):
         print(f"  {label:<28}{independent / np.var(second - first, ddof=1):8.0f}x   (target 10x)")
 
@@ -100,9 +98,8 @@ def recommending(market: dict[str, Any], calls: int) -> None:
         seconds(lambda n=n: booster.predict(features[next(turns)], num_threads=n), calls) for n in (1, 0)
     )  # type: ignore[misc]
     print(f"One recommendation from {SKUS} SKUs with {len(values)} terms")
-    print(
-        f"  {'against LightGBM':<28}{theirs / ours:8.1f}x   ({ours * 1e3:.2f} ms against {theirs * 1e3:.2f} ms; target 2x)"
-    )
+    times = f"{ours * 1e3:.2f} ms against {theirs * 1e3:.2f} ms"
+    print(f"  {'against LightGBM':<28}{theirs / ours:8.1f}x   ({times}; target 2x)")
 
 
 def main() -> None:

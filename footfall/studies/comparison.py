@@ -18,7 +18,7 @@ from footfall.studies.comparison_report import Comparison
 from footfall.studies.costs import HOW_TO_GIVE_COSTS, Costs
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outcome, measure
-from footfall.studies.runs import fixed_market_note, pick, ratio, scenario_for, stacked
+from footfall.studies.runs import fixed_market_note, one_blas_thread, pick, ratio, scenario_for, stacked
 from footfall.studies.variants import Variant, cautions, check_comparable, load_variants, own_events, roles
 
 REPLICATES, UNCERTAIN_REPLICATES = 10, 16
@@ -99,6 +99,7 @@ def _run(shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, 
     return measure(markets[market], groups, costs[market], replicate, uncertain)
 
 
+@one_blas_thread
 def compare_markets(
     base: Market,
     variants: dict[str, Market],
@@ -126,9 +127,10 @@ def compare_markets(
     }
     kinds = next(iter(tables.values()))
     joined = {kind: stacked({name: own[kind] for name, own in tables.items()}, "variant") for kind in kinds}
+    metrics = joined.pop("metrics")
     notes = [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
-    notes += fixed_market_note(*markets) if not len(joined["metrics"]) else []
-    if np.isnan(unit_costs[0][np.isfinite(base.catalog.price)]).any() and not len(joined["metrics"]):
+    notes += fixed_market_note(*markets) if not len(metrics) else []
+    if np.isnan(unit_costs[0][np.isfinite(base.catalog.price)]).any() and not len(metrics):
         notes.append(f"Margin is left out where a cost is missing. {HOW_TO_GIVE_COSTS}")
     if costs.margin is not None:
         notes.append(
@@ -150,7 +152,8 @@ def compare_markets(
         base=base,
         variants=variants,
         changed={name: part["changed"] for name, part in zip(variants, parts, strict=True)},
-        **{kind: table if len(table) or kind != "metrics" else None for kind, table in joined.items()},
+        metrics=metrics if len(metrics) else None,
+        **joined,
     )
 
 

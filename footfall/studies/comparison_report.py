@@ -75,16 +75,16 @@ class Comparison(Result):
         rows = pick(self.metrics, variant=variant) if self.metrics is not None else self.measures[:0]
         return pick(rows, segment=EVERYONE) if (rows["segment"] == EVERYONE).any() else rows
 
-    def _answer(self, variant: str) -> str:
+    def _answer(self, variant: str) -> list[str]:
         own, whole = self._figures(variant, "role", "changed"), self._figures(variant, "market", EVERYONE)
         metrics, parts = self._metrics(variant), []
         if not pick(self.measures, variant=variant)["change"].any() and not metrics["change"].any():
-            return f"{variant}: nothing changes."
+            return ["Nothing changes."]
         if len(metrics):
             listed = [
                 f"{words(row['metric'])}{'' if row['segment'] == EVERYONE else ' of ' + row['segment']} "
                 f"{change_text(row, row['metric'])}"
-                for row in metrics.head(6).to_dict("records")
+                for row in metrics.head(3 * metrics["segment"].nunique()).head(6).to_dict("records")
             ]
             parts.append(f"{'; '.join(listed)}.")
         if own:
@@ -110,7 +110,7 @@ class Comparison(Result):
             parts.append(f"The volume {'comes' if gain else 'goes'} {', '.join(shares)}.")
         for row in pick(self.periods, variant=variant, period="after").to_dict("records"):
             parts.append(f"Of the change in units, {change_text(row, 'units')} falls after the events end.")
-        return f"{variant}: {' '.join(part[0].upper() + part[1:] for part in parts)}"
+        return [part[0].upper() + part[1:] for part in parts]
 
     def method(self) -> str:
         if self.summary["replicates"] == 1:
@@ -120,7 +120,9 @@ class Comparison(Result):
         return f"Brackets hold 90% intervals, which carry the noise of {runs}{carried}."
 
     def lead(self) -> list[str]:
-        return [*map(self._answer, self.variants), *self.summary["notes"], self.method()]
+        answers = [f"{variant}: {' '.join(self._answer(variant))}" for variant in self.variants]
+        answers = answers if len(answers) > 1 else self._answer(*self.variants)
+        return [*answers, *self.summary["notes"], self.method()]
 
     def _headline(self, variant: str) -> pd.DataFrame:
         rows = pick(self.measures, variant=variant, segment=EVERYONE)

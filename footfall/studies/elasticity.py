@@ -19,7 +19,7 @@ from abm.schema import Names, Strict
 from footfall import charts
 from footfall.output import KeyFigure, Result, Section, Table, perform
 from footfall.studies.intervals import interval, is_uncertain
-from footfall.studies.runs import counted, fixed_market_note, ratio, scenario_for
+from footfall.studies.runs import counted, fixed_market_note, one_blas_thread, ratio, scenario_for
 from footfall.studies.substitution import Choices, Response, visits
 
 DRAWS = 12
@@ -198,6 +198,7 @@ def _asked(market: Market, question: _Question) -> _Asked:
     return {int(each): rows[local == each] - catalog.slices[each].start for each in np.unique(local)}
 
 
+@one_blas_thread
 def _answer(market: Market, question: _Question) -> Elasticities:
     scenario, asked = market.scenario, _asked(market, question)
     fitted = _responses((market, question, asked), None)

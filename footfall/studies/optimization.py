@@ -20,7 +20,7 @@ from footfall.studies.costs import HOW_TO_GIVE_COSTS
 from footfall.studies.decisions import Decisions, Levers, Plan
 from footfall.studies.optimization_report import Optimum
 from footfall.studies.outcomes import EVERYONE, MEASURES, Groups, measure
-from footfall.studies.runs import pick, some_of
+from footfall.studies.runs import one_blas_thread, pick, some_of
 from footfall.studies.study import Study, StudySource, load_study
 
 Objective = Literal["margin", "revenue", "units", "share"]
@@ -123,6 +123,7 @@ class _Problem:
         shortfall = self.shortfall(scores)
         return self.penalty * (1 + shortfall) if shortfall else -scores[self.spec.objective]
 
+    @one_blas_thread
     def solve(self, checkpoint: Path | None) -> Optimum:
         spec, levers, known = self.spec, self.levers, dict[tuple[Any, ...], float]()
 

@@ -1,9 +1,9 @@
 """`footfall.recommend`: the top products for some customers, or for all."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from abm.documents import Overrides
@@ -92,7 +92,7 @@ def recommend(
     loaded = scenario_for(scenario, overrides, seed)
     customers = (
         [customer]
-        if isinstance(customer, str | Integral)
+        if isinstance(customer, str | int | np.integer)
         else None
         if customer is None
         else list(customer) or None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,11 @@ from abm.progress import report_progress
 from abm.randomness import mix
 from abm.scenario import ScenarioSource
 from abm.tables import read_table
-from abm.values import dense
 from footfall.studies.guests import with_guests
+from footfall.studies.runs import one_blas_thread
 from footfall.studies.substitution import visits
 
-PurchaseTable = str | Path | pd.DataFrame | Sequence[Mapping[str, Any]]
+PurchaseTable: TypeAlias = str | Path | pd.DataFrame | Sequence[Mapping[str, Any]]
 _OUTCOMES = ["outcome", "rating", "reward"]
 
 
@@ -44,10 +44,15 @@ class Recommender:
         population, rule = market.population, self.model.coefficients
         self._rows = dict(zip(population.ids, range(len(population)), strict=True))
         self._spare: list[list[int]] = []
-        beta, self._logit, chances = rule.modes
-        self._beta = beta.astype(np.float32)
-        self._modes = np.hstack([np.diag(1 - chances.sum(axis=1)), chances])  # each segment's chance of each
-        self._membership = np.eye(len(market.segments))[population.segment]
+        beta, logit, chances = rule.modes
+        modes = np.hstack([np.diag(1 - chances.sum(axis=1)), chances])  # each segment's chance of each mode
+        self._beta = rule.beta.astype(np.float32)
+        self._rules = [
+            (bool(kind), beta[logit == kind].astype(np.float32), modes[:, logit == kind].astype(np.float32))
+            for kind in np.unique(logit)
+        ]
+        self._products = market.catalog.ids.astype(object)  # quicker to take a few from
+        self._membership = np.eye(len(market.segments), dtype=np.float32)[population.segment]
         if population.membership.ndim == 2:
             unsure = population.table.reindex(columns=["segment"])["segment"].isna().to_numpy()
             chance = population.membership[unsure]
@@ -88,8 +93,9 @@ class Recommender:
         _, product, figures = self._best(
             self.model.block(Occasions(self.model.day, who, stores, self._keys(who, day_part), local)), top
         )
-        return pd.DataFrame(figures, world.catalog.ids[product], self._columns, copy=False)
+        return pd.DataFrame(figures, self._products[product], self._columns, copy=False)
 
+    @one_blas_thread
     def table(self, customers: Iterable[str | int] | None = None, top: int = 5) -> pd.DataFrame:
         """customer, rank, product, probability, shelf_price and the terms; by default for all customers."""
         asked = pd.Series(
@@ -134,33 +140,34 @@ class Recommender:
         if top < 1:
             raise InputError(f"top is {top}. Ask for at least one product.")
         count, width = block.shape
-        values = np.zeros((len(self._named), count, width), np.float32)
+        values, ones = np.zeros((len(self._named), count, width), np.float32), np.ones(count, np.float32)
         for forms, out in zip(self.model.values(block), values, strict=True):
-            dense(forms, block.shape, out)
-        utility = (self._beta @ values.reshape(len(values), count * width)).reshape(-1, count, width)
-        utility += block.shelf.absent[block.row]
-        for logit in (True, False):
-            chosen = self._logit == logit
-            utility[chosen] = probabilities(utility[chosen].reshape(-1, width), logit).reshape(
-                -1, count, width
+            for form in forms:
+                form.add_to(out, ones)
+        values, absent = values.swapaxes(0, 1), block.shelf.absent.take(block.row, axis=0)
+        membership = self._membership.take(block.consumer, axis=0)[:, None]
+        beta = membership @ self._beta
+        chance = np.zeros((count, 1, width), np.float32)
+        for logit, coefficients, mode_chances in self._rules:
+            utility = coefficients @ values + absent[:, None]
+            chance += (
+                membership
+                @ mode_chances
+                @ probabilities(utility.reshape(-1, width), logit).reshape(utility.shape)
             )
-        membership, available = self._membership[block.consumer], block.shelf.available[block.row]
-        chance = np.einsum("im,mij->ij", membership @ self._modes, utility)
         # Under `max` all but the favourite are equally likely, so utility settles their order.
-        beta = (membership @ self._beta[: membership.shape[1]]).astype(np.float32)
-        worth = np.where(available, np.einsum("it,tij->ij", beta, values), -np.inf)
-        place_of, each = -chance - 1e-12 * worth, np.arange(count)[:, None]
-        column = place_of.argpartition(min(top, width) - 1, axis=1)[:, :top]
-        column = column[each, np.lexsort((column, place_of[each, column]))]
-        who, place = np.nonzero(available[each, column])
-        column = column[who, place]
-        average = np.einsum(
-            "tij,ij->it",
-            values,
-            available / np.maximum(available.sum(axis=1, keepdims=True), 1).astype(np.float32),
+        order = np.multiply((beta @ values)[:, 0] + absent, -1e-12, dtype=float) - chance[:, 0]
+        column = order.argpartition(min(top, width) - 1, axis=1)[:, :top].ravel()
+        who = np.arange(count).repeat(min(top, width))
+        ranked = np.lexsort((column, order[who, column], who))
+        ranked = ranked[absent[who, column][ranked] == 0]
+        who, column, available = who[ranked], column[ranked], (absent == 0).astype(np.float32)
+        average = (values @ available[..., None])[..., 0] / np.maximum(
+            available.sum(axis=1, keepdims=True), 1
         )
-        reasons = ((values[:, who, column].T - average[who]) * beta[who]) @ self._named
-        figures = np.column_stack([chance[who, column], block.shelf.price[block.row[who], column], reasons])
+        figures = np.empty((len(who), len(self._columns)))
+        figures[:, 0], figures[:, 1] = chance[who, 0, column], block.shelf.price[block.row[who], column]
+        figures[:, 2:] = ((values[who, :, column] - average[who]) * beta[who, 0]) @ self._named
         return block.consumer[who], column + block.products.start, figures
 
     def observe(self, purchases: PurchaseTable) -> None:

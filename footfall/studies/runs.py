@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from abm.documents import Overrides, parse_overrides
 from abm.market import Market
@@ -14,6 +15,9 @@ from abm.model import MarketModel
 from abm.progress import report_progress
 from abm.scenario import Scenario, ScenarioSource, load_scenario
 from abm.tables import write_csv
+
+one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+"""For work with matrix products. BLAS's own threads would spin against the workers, at ten times the cost."""
 
 
 def scenario_for(

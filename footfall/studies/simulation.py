@@ -19,8 +19,10 @@ from footfall.studies.runs import (
     event_marks,
     finish,
     fixed_market_note,
+    pick,
     ratio,
     scenario_for,
+    some_of,
     span,
     stacked,
     words,
@@ -48,7 +50,11 @@ class Simulation(Result):
             f"purchases in {span(self.market)}"
             + (f" (the mean of {replicates:,} runs)." if replicates > 1 else ".")
         ]
-        if best["units"]:
+        if self.metrics is not None and len(self.market.segments) > 1:
+            regret = pick(self.metrics, metric="regret").groupby("segment")["value"].mean().sort_values()
+            ranked = some_of((f"{segment} ({value:.3g})" for segment, value in regret.items()), 10)
+            sentences += [f"Mean regret per choice, lowest first: {ranked}."] * bool(ranked)
+        elif best["units"]:
             sentences.append(f"The best seller is {best['product']}, with {best['share']:.1%} of the units.")
         events = self.market.timeline.events
         if self.transactions is not None and any(each.segments is not None for each in events):
@@ -65,7 +71,11 @@ class Simulation(Result):
 
     def brief(self, rows: int = 12) -> Table:
         formats = {"share": ".1%"} | dict.fromkeys(["units", "revenue", "margin"], ",.0f")
-        return Table(self.totals.drop(columns="purchases"), formats, max_rows=rows)
+        return Table(
+            self.totals.drop(columns=["purchases"] + ["revenue"] * (not self.summary["revenue"])),
+            formats,
+            max_rows=rows,
+        )
 
     def sections(self) -> list[Section]:
         step, marks, sales = self.market.scenario.step.capitalize(), event_marks(self.market), self.sales
@@ -146,7 +156,7 @@ def _simulate(market: Market, keep_log: bool) -> Simulation:
         title=scenario.name,
         summary=summary | {"replicates": count, "steps": scenario.steps, "consumers": len(market.population)},
         market=market,
-        sales=sales,
+        sales=sales.round({"revenue": 6}),
         totals=totals.sort_values("units", ascending=False, kind="stable", ignore_index=True),
         metrics=stacked(dict(enumerate(metrics, 1)), "replicate") if len(metrics[0]) else None,
         transactions=dated(market, logs[0]) if keep_log else None,

@@ -61,7 +61,8 @@ class Sweep(Result):
 
     def brief(self, rows: int = 12) -> Table:
         table = self._leading().drop(columns=["point", "measure"], errors="ignore").dropna(axis=1, how="all")
-        return Table(table.rename(columns={"value": self.summary["measure"]}), max_rows=rows)
+        formats = dict.fromkeys(self.summary["keys"], "g")
+        return Table(table.rename(columns={"value": self.summary["measure"]}), formats, max_rows=rows)
 
     def _chart(self, name: str) -> charts.Chart:
         label, keys = words(name).capitalize(), self.summary["keys"]

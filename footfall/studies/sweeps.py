@@ -19,6 +19,7 @@ from abm.scenario import Scenario, load_scenario
 from footfall.output import perform
 from footfall.studies.intervals import interval
 from footfall.studies.outcomes import MEASURES, Groups, measure
+from footfall.studies.runs import one_blas_thread
 from footfall.studies.sensitivity import Sensitivity
 from footfall.studies.study import Study, StudySource, load_study
 from footfall.studies.sweep_report import Sweep
@@ -137,6 +138,7 @@ def _shown(values: pd.Series) -> pd.Series:
     return numbers if numbers.notna().all() and not text.str.match("0[0-9]").any() else text
 
 
+@one_blas_thread
 def _sweep(spec: SweepStudy, scenario: Scenario, checkpoints: Path | None) -> Sweep:
     design = (
         None
