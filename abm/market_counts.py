@@ -15,12 +15,12 @@ class MarketCounts:
         self._origin: int | None = None
         self._day = 0
 
-    def add(self, purchases: Purchases, row: np.ndarray | int = 0) -> None:
+    def add(self, purchases: Purchases, row: np.ndarray | int = 0, amount: np.ndarray | float = 1) -> None:
         self._day = purchases.day
         if self._origin is None or self._fade(self._day) < 1e-30:
             self._counts *= self._fade(self._day)
             self._origin = self._day
-        np.add.at(self._counts, (row, purchases.product), 1 / self._fade(self._day))
+        np.add.at(self._counts, (row, purchases.product), amount / self._fade(self._day))
 
     def _fade(self, day: int) -> float:
         return 1.0 if self._origin is None else 0.5 ** max(0, (day - self._origin) / self._half_life)

@@ -59,7 +59,7 @@ class Term:
     stable: ClassVar[bool] = False
     """Whether it estimates something that a simulated purchase cannot change, such as taste."""
     across_customers: ClassVar[bool] = False
-    """Whether one customer's purchases move another's values."""
+    """Whether it learns from other customers alone, and so observes only `Purchases.shareable`."""
     learns: ClassVar[bool] = False
     """Whether its values depend on outcomes."""
     draws: ClassVar[bool] = False

@@ -24,7 +24,6 @@ class Promotion(Term):
 
     name = "promotion"
     takes_argument = True
-    signed = True
 
     def prepare(self) -> None:
         kinds = self.market.scenario.promotion_kinds

@@ -77,6 +77,28 @@ class Trend(Term):
         return _lift(self._lately.counts(block.products, day=block.day), self._market.shares(block.products))
 
 
+class PastDeals(Term):
+    """The mean discount of recent sales. Its negative weight takes out of `popularity` what was bought."""
+
+    name = "past_deals"
+    parameters = (POPULARITY_HALF_LIFE,)
+    signed = stable = across_customers = True
+    reads_shelf = False
+    popularity_half_life: float
+
+    def prepare(self) -> None:
+        self._sums = MarketCounts(self.market.catalog.listed, self.popularity_half_life, rows=2)
+
+    def observe(self, purchases: Purchases) -> None:
+        paid = np.maximum(purchases.price, 1e-9) / self.market.catalog.reference_price[purchases.product]
+        self._sums.add(purchases, 0)
+        self._sums.add(purchases, 1, np.nan_to_num(-np.log(paid)).clip(-1, 1))
+
+    def values(self, block: Block) -> np.ndarray:
+        sales, deals = self._sums.counts(block.products, np.arange(2))
+        return deals / (sales + 0.5)
+
+
 def _lift(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The logarithm of each row's smoothed shares over the market's."""
     return np.log(

@@ -10,6 +10,7 @@ import footfall
 # Each is a module of this package with a function `command`. The help lists them in this order.
 COMMANDS: list[str] = [
     "run",
+    "calibrate",
     "compare",
     "elasticities",
     "recommend",

@@ -1,0 +1,174 @@
+"""The market as it stands the day after the log ends: ready to run, and to ask what-ifs of."""
+
+import numpy as np
+import pandas as pd
+
+from abm.documents import Document
+from abm.market import Market
+from abm.scenario import FORMAT, MAX_RATE
+from calibration.export.scenario import market_after
+from calibration.fitting.demand import Slope, incidence_response, quantity_response, trips_of
+from calibration.fitting.problem import Estimate, Problem
+from calibration.replay.panel import Panel, commonest, regular_prices
+from calibration.replay.shelves import ShelfFacts
+from calibration.replay.spells import price_spells
+
+RECENT_DAYS = 91
+ENOUGH_SIGHTINGS = 8  # for recent prices paid to tell a product's regular price
+SEEN_QUANTILE = 0.01  # of the prices paid, left off each end of the range that the data saw
+ONE_STORE = "all"
+
+
+def fit_demand(problem: Problem, estimate: Estimate) -> dict[str, Slope]:
+    """The responses that the log can tell, by their names in a scenario's `demand`."""
+    panel, slopes = problem.panel, {}
+    if problem.job.demand is None and panel.dated:
+        slopes["quantity_elasticity"] = quantity_response(panel, panel.market.catalog.price)
+        if estimate.fit.logit and (trips := trips_of(panel)) is not None:
+            document = market_after(problem, estimate.fit, panel.training)
+            market = Market(document | {"history": document["history"][:0]})
+            slopes["attraction"] = incidence_response(problem.facts, market, trips)
+    return {name: slope for name, slope in slopes.items() if slope}
+
+
+def present_market(problem: Problem, estimate: Estimate, slopes: dict[str, Slope]) -> Document:
+    panel = problem.panel
+    document = market_after(problem, estimate.fit, np.ones(len(panel), bool))
+    products, consumers = document["products"]["table"], document["consumers"]["table"]
+    _set_prices(panel, products)
+    if "appeal" in products:
+        products["appeal_error"] = _appeal_error(panel, estimate)
+    if "store" in panel.log:
+        consumers["store"] = consumers["customer"].map(commonest(panel.log, "customer", "store"))
+    document["demand"] = _set_demand(panel, consumers, slopes)
+    if not panel.dated:
+        document["consumers"]["arrivals"] = "daily"
+    if (shelves := _regular_shelves(problem.facts, products)) is not None:
+        document["shelves"] = shelves
+    document["uncertainty"] = _uncertainty(estimate, slopes, list(document["behavior"]["weights"]))
+    for table in (products, consumers):
+        table.dropna(axis=1, how="all", inplace=True)
+    document["categories"] = [
+        name for name in document["categories"] if name in products or name in consumers
+    ]
+    document["consumers"] = {key: value for key, value in document["consumers"].items() if value is not None}
+    del document["stores"]  # the tables name them
+    return {"format": FORMAT} | {key: value for key, value in document.items() if not _is_blank(value)}
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, dict | list) and not value)
+
+
+def _set_prices(panel: Panel, products: pd.DataFrame) -> None:
+    """Today's regular prices, and the range of prices that the data saw."""
+    catalog, dataset, ids = panel.market.catalog, panel.dataset, products["product"]
+    recent = panel.log[panel.day >= -RECENT_DAYS] if panel.dated else panel.log[:0]
+    if "regular_price" not in recent:
+        recent = recent[recent.groupby("product")["price"].transform("count") >= ENOUGH_SIGHTINGS]
+    reference = (
+        np.exp(catalog.like(np.log(catalog.price))[0]) if np.isfinite(catalog.price).any() else catalog.price
+    )
+    latest = ids.map(regular_prices(recent)).astype(float)
+    products["reference_price"] = pd.Series(catalog.price).fillna(
+        pd.Series(reference).round(2).clip(lower=0.01)
+    )
+    products["price"] = latest.where(latest > 0).fillna(products["reference_price"])
+    listed = [table for table in (dataset.prices, dataset.offers) if table is not None]
+    seen = pd.concat([table[["product", "price"]] for table in listed or [panel.log]]).groupby("product")[
+        "price"
+    ]
+    trim = 0 if listed else SEEN_QUANTILE
+    products["lowest_price"] = np.fmin(
+        ids.map(seen.quantile(trim, interpolation="nearest")), products["price"]
+    )
+    products["highest_price"] = np.fmax(
+        ids.map(seen.quantile(1 - trim, interpolation="nearest")), products["price"]
+    )
+
+
+def _regular_shelves(facts: ShelfFacts, products: pd.DataFrame) -> pd.DataFrame | None:
+    """Takes regular prices from a price list. Where stores differ or a product is gone, gives their shelves."""
+    if not facts.prices:
+        return None
+    panel, everything = facts.panel, slice(None)
+    stores = np.arange(len(panel.market.stores))[1 if len(panel.market.stores) > 1 else 0 :]
+
+    def read(layers: list, days: range) -> np.ndarray:
+        readers, values = (
+            [spells.reader() for spells in layers],
+            np.full((len(days), len(stores), len(products)), np.nan),
+        )
+        for row, day in zip(values, days, strict=True):
+            for listed in (reader.on(day, stores, everything) for reader in readers):
+                np.copyto(row, listed, where=np.isfinite(listed))
+        return values
+
+    last = range(-1, 0)
+    usual = np.fmax.reduce(read(facts.prices, range(-29, 0, 7)))  # promotions seldom last a month
+    regular = read(price_spells(panel, "regular_price"), last)[0]
+    regular = np.where(regular > 0, regular, np.where(usual > 0, usual, products["price"])).round(4)
+    available = read(facts.available, last)[0] != 0
+    products["price"] = pd.DataFrame(regular).median().to_numpy()
+    if available.all() and (np.isnan(regular) | (regular == regular[0])).all():
+        return None
+    store, product = np.nonzero(available)
+    names = panel.market.stores[stores[store]] if stores[0] else ONE_STORE
+    return pd.DataFrame(
+        {"store": names, "product": products["product"].to_numpy()[product], "price": regular[available]}
+    )
+
+
+def _appeal_error(panel: Panel, estimate: Estimate) -> np.ndarray:
+    """Of the fitted constants, and of the recent sales that they are tracked by."""
+    fit, variance = estimate.fit, 0 if estimate.appeal_error is None else estimate.appeal_error**2
+    age = (panel.day.max() - panel.day) / fit.settings.get("popularity_half_life", np.inf)
+    recent = np.bincount(panel.product, 0.5**age, len(panel.market.catalog))
+    return np.sqrt(variance + fit.mean_beta.get("popularity", 0) ** 2 / (recent + 1)).round(4)
+
+
+def _shrunk(count: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    """Each customer's rate, drawn toward the mean as far as their differences look like chance."""
+    mean = count.sum() / max(exposure.sum(), 1e-9)
+    excess = ((count - mean * exposure) ** 2 - count).sum() / max((exposure**2).sum(), 1e-9)
+    prior = mean / max(excess, 1e-3 * mean**2, 1e-12)
+    return (count + mean * prior) / np.maximum(exposure + prior, 1e-12)
+
+
+def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope]) -> Document:
+    """Each customer's rates at the regular shelf, and the `demand` section."""
+    size, lift = len(consumers), {name: slope.lift for name, slope in slopes.items()}
+    lines = np.bincount(panel.consumer, minlength=size).astype(float)
+    extra = np.bincount(panel.consumer, (panel.quantity - 1).clip(0, 99), size)
+    if extra.any():
+        consumers["quantity"] = (
+            (1 + _shrunk(extra, lines) / lift.get("quantity_elasticity", 1)).clip(1, 100).round(4)
+        )
+    if panel.dated:
+        weeks = np.full(size, -panel.day[0] / 7)
+        consumers["purchase_rate"] = (
+            (_shrunk(lines, weeks) / lift.get("attraction", 1)).clip(0, 7 * MAX_RATE).round(6)
+        )
+    if panel.job.demand is not None:
+        return panel.job.demand.model_dump(exclude_unset=True)
+    demand = {}
+    if "attraction" in slopes and (trips := trips_of(panel)) is not None:
+        bought, made = (np.bincount(trips["consumer"], weights, size) for weights in (trips["bought"], None))
+        consumers["buy_probability"] = (_shrunk(bought, made) / lift["attraction"]).clip(0.01, 0.99).round(6)
+        demand["attraction"] = max(slopes["attraction"].estimate, 1e-6)
+    if "quantity_elasticity" in slopes:
+        demand["quantity_elasticity"] = float(np.clip(slopes["quantity_elasticity"].estimate, -20, 0))
+    return demand
+
+
+def _uncertainty(estimate: Estimate, slopes: dict[str, Slope], weights: list[str]) -> Document | None:
+    if estimate.covariance is None:
+        return None
+    terms = [name for name in weights if name != "trembling_hand"]
+    covariance = estimate.covariance.reindex(index=[*terms, *slopes], columns=[*terms, *slopes]).fillna(0)
+    for name, slope in slopes.items():
+        covariance.loc[name, name] = slope.error**2
+    return {
+        "names": list(covariance),
+        "covariance": [[float(f"{x:.5g}") for x in row] for row in covariance.to_numpy()],
+    }

@@ -1,0 +1,191 @@
+"""Fitting a logit by log loss: the hybrid searches, Newton steps polish, and validation picks the settings."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from abm.choice import probabilities
+from abm.executor import in_threads
+from abm.progress import report_progress
+from calibration.fitting.candidates import Candidates
+from calibration.fitting.fit import Fit, chance_of
+from calibration.fitting.newton import Newton, Prior
+from calibration.fitting.price import PriceResponse
+from calibration.fitting.problem import Estimate, Problem
+from calibration.fitting.profile import refine_parameters
+from calibration.replay.loop import record
+from calibration.replay.tape import Chunk, Tape
+from calibration.search import Dimension, SearchResult
+from calibration.validation.predictions import predict
+
+EVALUATIONS = 640
+GRID_SIZE = 5
+SEARCH_CELLS = 150_000
+TUNING_CELLS = 5_000_000  # settings are chosen on a sample of customers that is at most this large
+APPEAL_SPREADS = (0.05, 0.3, 1.0)
+MOST_SEGMENTS = 3
+LEAST_GAIN = 0.003  # of validation log loss, for a more flexible setting
+TASK, STAGES = "Fitting", 6
+
+
+def fit_by_likelihood(problem: Problem) -> Estimate:
+    return _Procedure(problem).run()
+
+
+class _Procedure:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.panel, self.job = problem, problem.panel, problem.job
+        held = frozenset({"trembling_hand"} & self.job.fixed.keys())
+        self.prior = Prior(APPEAL_SPREADS[1], shrink=self.job.shrinkage, signs=self.job.shrinkage, held=held)
+        self.tuning = problem.sample(TUNING_CELLS, whole_customers=True)
+        self.trials: list[dict] = []
+        self.passes = 0
+
+    def polish(self, fit: Fit, tape: Tape, tolerance: float, prior: Prior | None = None) -> Fit:
+        newton = Newton(self.panel, tape, prior or self.prior)
+        fit = newton.polish(fit, tolerance)
+        self.passes += newton.passes
+        return fit
+
+    def run(self) -> Estimate:
+        problem, price = self.problem, None
+        report_progress(TASK, 0, STAGES)
+        fit = self.polish(problem.start, problem.tape.select(self.tuning), 1.0)
+        if "price" in fit.names and not problem.facts.supplied:
+            price = PriceResponse(problem, fit, self.prior)
+            fit, self.prior = price.applied(fit), replace(self.prior, held=self.prior.held | {"price"})
+        report_progress(TASK, 1, STAGES)
+        fit = self.choose_shrinkage(fit)
+        report_progress(TASK, 2, STAGES)
+        searched, found = self.search(fit)
+        fit, intervals = refine_parameters(problem, fit, searched, self.prior)
+        problem.retune(fit)
+        report_progress(TASK, 3, STAGES)
+        fit = self.choose_segments(fit)
+        report_progress(TASK, 4, STAGES)
+        training = problem.training
+        if price and len(fit.beta) > 1:
+            fit = price.applied(fit, fit.memberships(self.panel, training)[1])
+        fit = self.polish(
+            fit, training, (0.01 if len(fit.beta) == 1 else 0.3) if self.job.shrinkage else 1e-6
+        )
+        report_progress(TASK, 5, STAGES)
+        estimate = self.with_errors(fit, found, price)
+        estimate.parameter_intervals = intervals
+        report_progress(TASK, STAGES, STAGES)
+        return estimate
+
+    def validated(self, fit: Fit, prior: Prior, setting: str, value: float) -> tuple[np.ndarray, Fit]:
+        """The loss of each validation line, after a fit on the lines before them."""
+        tape = self.problem.tape.select(self.tuning).fittable()
+        fit = self.polish(fit, tape.select(~self.panel.validation), 0.3, prior)
+        membership = fit.memberships(self.panel, tape)[0] if len(fit.beta) > 1 else None
+        losses = -np.log(
+            predict(fit, self.panel, tape.select(self.panel.validation), membership)["probability"]
+        )
+        self.trials.append({"setting": setting, "value": value, "validation_log_loss": losses.mean()})
+        return losses.to_numpy(float), fit
+
+    @property
+    def can_validate(self) -> bool:
+        return 20 <= (self.tuning & self.panel.validation).sum() < self.tuning.sum() - 20
+
+    def choose_shrinkage(self, fit: Fit) -> Fit:
+        if fit.appeal is None or not self.job.shrinkage or not self.can_validate:
+            return fit
+        best_losses, best = None, replace(fit, appeal=np.zeros_like(fit.appeal))
+        for spread in APPEAL_SPREADS:
+            prior = replace(self.prior, appeal_spread=spread)
+            losses, tried = self.validated(best, prior, "appeal spread", spread)
+            if best_losses is None or _improves(losses, best_losses):
+                best_losses, best, self.prior = losses, tried, prior
+        return best
+
+    def choose_segments(self, pooled: Fit) -> Fit:
+        wanted = self.job.segments
+        if not set(pooled.names) - self.prior.held or wanted == 1:
+            return pooled
+        splitter = Newton(self.panel, self.problem.tape.select(self.tuning), self.prior)
+        if wanted != "auto":
+            return splitter.split(self.polish(pooled, splitter.tape, 0.3), wanted)
+        if self.job.model != "full" or self.job.terms or not self.can_validate:
+            return pooled
+        losses, pooled = self.validated(pooled, self.prior, "segments", 1)
+        best = pooled
+        for count in range(2, MOST_SEGMENTS + 1):
+            split_losses, split = self.validated(splitter.split(pooled, count), self.prior, "segments", count)
+            if not _improves(split_losses, losses):
+                break
+            losses, best = split_losses, split
+        return best
+
+    def search(self, fit: Fit) -> tuple[Fit, SearchResult]:
+        """The hybrid, over weights, trembling hand and parameters, on a sample and with appeal held."""
+        problem = self.problem
+        candidates = Candidates(fit, problem.parameters, GRID_SIZE)
+        tape = record(problem.facts, candidates.keys, problem.sample(SEARCH_CELLS)).fittable()
+        pieces = [piece for chunk in tape for piece in chunk.pieces(SEARCH_CELLS // 16)]
+        ready = [
+            (piece, piece.dense(list(candidates.keys)), piece.utility([], fit.beta[0, :0], fit.appeal))
+            for piece in pieces
+        ]
+
+        def loss(points: np.ndarray) -> np.ndarray:
+            beta, tremble = candidates.coefficients(points).astype(np.float32), points[:, -1:]
+            sums = in_threads(lambda item: _log_likelihoods(*item, beta, tremble), ready)
+            return -np.sum(sums, axis=0) / max(1, len(tape.lines)) + np.zeros(len(points))
+
+        weights = []
+        for name, beta, floor in zip(fit.names, fit.beta[0], self.prior.floors(fit.names), strict=True):
+            reach = 0 if name in self.prior.held else 1 + abs(beta)
+            weights.append(Dimension(name, min(beta, max(floor, beta - reach)), beta + reach))
+        dimensions = candidates.dimensions(weights, problem.tremble_bounds())
+        found = problem.search(loss, dimensions, EVALUATIONS, candidates.point_of(fit))
+        return candidates.fit_at(found.best), found
+
+    def with_errors(self, fit: Fit, found: SearchResult, price: PriceResponse | None) -> Estimate:
+        training, names = self.problem.training, [*fit.names, "trembling_hand"]
+        covariance, appeal_error = Newton(self.panel, training, self.prior).errors(fit)
+        table = pd.DataFrame(covariance, names, names)
+        unconstrained = None
+        if price:
+            unconstrained = price.unconstrained
+            table.loc["price", "price"] = unconstrained[1] ** 2
+        elif "price" in fit.names:
+            free = fit
+            if not fit.beta[:, fit.names.index("price")].all():
+                free = self.polish(fit, training, 0.1, replace(self.prior, signs=False))
+            unconstrained = float(free.mean_beta["price"]), float(np.sqrt(table.loc["price", "price"]))
+        membership = (
+            fit.memberships(self.panel, training)[0] if len(fit.beta) > 1 else np.ones((len(self.panel), 1))
+        )
+        loss = -logsumexp(fit.log_chances(training), b=membership[training.lines], axis=1).mean()
+        return Estimate(
+            fit,
+            found,
+            float(loss),
+            self.prior.appeal_spread,
+            table,
+            None if fit.appeal is None else appeal_error,
+            unconstrained,
+            trials=pd.DataFrame(self.trials) if self.trials else None,
+            newton_passes=self.passes,
+        )
+
+
+def _improves(losses: np.ndarray, simpler: np.ndarray) -> bool:
+    """The more flexible setting has to win by more than chance would give."""
+    gain = simpler - losses
+    return bool(gain.mean() > max(LEAST_GAIN, 1.645 * gain.std() / np.sqrt(len(gain))))
+
+
+def _log_likelihoods(
+    chunk: Chunk, values: np.ndarray, base: np.ndarray, beta: np.ndarray, tremble: np.ndarray
+) -> np.ndarray:
+    """For each candidate, from dense (columns, occasions, products) values."""
+    utility = (beta @ values.reshape(len(values), base.size) + base.ravel()).reshape(-1, base.shape[1])
+    shares = probabilities(utility, logit=True).reshape(len(beta), *base.shape)
+    deliberate = shares[:, np.arange(len(base)), chunk.chosen]
+    return np.log(chance_of(chunk, deliberate, tremble)).sum(axis=1)

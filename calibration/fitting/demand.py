@@ -1,0 +1,126 @@
+"""Whether a trip ends in a purchase, and how many units it takes, from the training period."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from abm.behavior import Coefficients
+from abm.executor import using
+from abm.market import Market
+from abm.occasions import Occasions, Purchases
+from abm.randomness import uniform
+from calibration.replay.loop import OnLog
+from calibration.replay.panel import Panel
+from calibration.replay.shelves import ShelfFacts
+
+TRIP_CELLS = 6_000_000
+LEAST_PURCHASES = 50
+
+
+@dataclass(frozen=True)
+class Slope:
+    """A response of a rate's logarithm, and the factor by which it raised the training period's rate."""
+
+    estimate: float
+    error: float
+    lift: float
+
+
+def within_customer_slope(
+    count: np.ndarray, x: np.ndarray, customer: np.ndarray, week: np.ndarray
+) -> tuple[float, float]:
+    """A Poisson regression with a constant per customer. Errors are clustered by week, as prices move."""
+    total, slope = np.bincount(customer, count)[customer], 0.0
+    for _ in range(30):
+        share = np.exp(np.clip(slope * x, -30, 30))
+        share /= np.bincount(customer, share)[customer]
+        centred = x - np.bincount(customer, share * x)[customer]
+        information = (total * share) @ centred**2
+        if information < 1e-6:
+            return 0.0, np.nan
+        step = count @ centred / (information + 0.01)
+        slope += float(np.clip(step, -1, 1))
+        if abs(step) < 1e-5:
+            break
+    weekly = np.bincount(week - week.min(), (count - total * share) * centred)
+    return slope, float(np.sqrt(max(information, weekly @ weekly)) / information)
+
+
+def quantity_response(panel: Panel, regular: np.ndarray) -> Slope | None:
+    """How the units beyond the first respond to log(price / regular price)."""
+    x = np.log(np.maximum(panel.price, 1e-9) / regular[panel.product])
+    lines = panel.training & (np.abs(x) < 1)
+    extra = (panel.quantity[lines] - 1).clip(0, 20)
+    if (extra > 0).sum() < LEAST_PURCHASES:
+        return None
+    slope, error = within_customer_slope(
+        extra, x[lines], panel.consumer[lines], panel.week_of(panel.day[lines])
+    )
+    return Slope(slope, error, float(np.exp(min(slope, 0) * x[lines]).mean())) if np.isfinite(error) else None
+
+
+def trips_of(panel: Panel) -> pd.DataFrame | None:
+    """consumer, day, store and bought: a row per day on which a known customer shopped."""
+    trips = panel.dataset.trips
+    if trips is None or not panel.dated:
+        return None
+    consumer = panel.market.population.ids.get_indexer(trips["customer"])
+    table = pd.DataFrame(
+        {"day": panel.days_of(trips["date"]), "consumer": consumer, "store": panel.stores_of(trips).clip(0)}
+    )
+    table = table[(consumer >= 0) & table["day"].between(panel.day[0], -1)].drop_duplicates(
+        ["day", "consumer"]
+    )
+    table = table.sort_values(["day", "consumer"], ignore_index=True)
+    size = len(panel.market.population)
+    return table.assign(
+        bought=np.isin(table["day"] * size + table["consumer"], panel.day * size + panel.consumer)
+    )
+
+
+class _TripReplay(OnLog):
+    """Visits the shelf on every trip to measure its worth, while the terms follow the real purchases."""
+
+    def __init__(
+        self, facts: ShelfFacts, market: Market, coefficients: Coefficients, trips: pd.DataFrame
+    ) -> None:
+        super().__init__(facts, "known" if facts.supplied else "others", coefficients, market=market)
+        self._trips = {name: trips[name].to_numpy(np.int32) for name in ("day", "consumer", "store")}
+        self.gains: list[np.ndarray] = []
+
+    def run_day(self) -> None:
+        first, last = np.searchsorted(self._trips["day"], [self.day, self.day + 1])
+        consumer, store = self._trips["consumer"][first:last], self._trips["store"][first:last]
+        population = self.market.population
+        for local in np.unique(population.local[consumer]).tolist():
+            here = population.local[consumer] == local
+            block = self.block(
+                Occasions(self.day, consumer[here], store[here], population.keys[consumer[here]], local)
+            )
+            self.gains.append(self.gain(block, self.values(block)) + np.zeros(len(block)))
+        if bought := [self.logged(occasions) for occasions in self.occasions()]:
+            for term in self.terms:
+                term.observe(Purchases.join(bought))
+
+
+def incidence_response(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -> Slope | None:
+    """How the log odds of buying respond to the shelf's worth. `market` has the fit, and no history."""
+    panel = facts.panel
+    trips = trips[trips["day"] <= panel.day[panel.training].max()]
+    trips = trips[trips.groupby("consumer")["bought"].transform("mean").between(0, 1, inclusive="neither")]
+    share = TRIP_CELLS / max(1, len(trips) * len(market.catalog) / len(market.catalog.markets))
+    trips = trips[uniform(market.population.keys[trips["consumer"]], panel.job.seed, "trips") < share]
+    if trips["bought"].sum() < LEAST_PURCHASES:
+        return None
+    replay = _TripReplay(facts, market, market.coefficients, trips)
+    with using(workers=1):
+        replay.run_days(np.concatenate([trips["day"], panel.day[panel.training]]))
+    # The slope of log P(buy) is that of the log odds times the chance of not buying.
+    x = np.concatenate(replay.gains) * (1 - trips.groupby("consumer")["bought"].transform("mean").to_numpy())
+    bought = trips["bought"].to_numpy(float)
+    slope, error = within_customer_slope(
+        bought, x, trips["consumer"].to_numpy(), panel.week_of(trips["day"].to_numpy())
+    )
+    lift = 1 / np.average(np.exp(-max(slope, 0) * x), weights=bought)
+    return Slope(slope, error, float(lift)) if np.isfinite(error) else None

@@ -1,0 +1,178 @@
+"""The `max` rule's hits for a whole swarm at once, with the particles in the vector lanes.
+
+With positive weights, a rival that the chosen product or another rival beats on every term cannot matter.
+Few rivals survive that. A term without weight turns some of those defeats into ties, so each pattern of
+zero weights has its own pruning.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from abm.executor import in_threads
+from abm.jit import kernel
+from calibration.replay.tape import Chunk, Tape
+
+DENSE_CELLS = 1 << 18
+PART_RIVALS = 4096
+
+
+class Contests(NamedTuple):
+    """The purchases that some weights would predict. Contest i has the rivals `edges[i]:edges[i + 1]`."""
+
+    edges: np.ndarray
+    lead: np.ndarray  # float32 (rivals, columns): each rival's values less the chosen product's
+    copies: np.ndarray  # float32 (rivals,): how many products are exactly like it
+    offered: np.ndarray  # (contests,)
+
+
+class HitScorer:
+    """`family[c]` is the term of column c, and `sign` turns round the columns whose weights are negative."""
+
+    def __init__(
+        self, tape: Tape, columns: Sequence[str], family: np.ndarray, sign: np.ndarray | None = None
+    ) -> None:
+        self._tape, self._columns, self._family = tape, np.array(columns), family
+        self._sign = np.ones(len(columns), np.float32) if sign is None else sign.astype(np.float32)
+        self._offered = np.concatenate([chunk.offered for chunk in tape])
+        self._pruned: dict[bytes, list[Contests]] = {}
+
+    def _contests(self, used: np.ndarray) -> list[Contests]:
+        def prune(chunk: Chunk) -> list[Contests]:
+            pieces = chunk.pieces(DENSE_CELLS // max(1, used.sum()))
+            return [_prune_piece(piece, self._columns[used], self._sign[used]) for piece in pieces]
+
+        if used.tobytes() not in self._pruned:
+            pieces = [piece for pieces in in_threads(prune, self._tape) for piece in pieces]
+            part = np.cumsum([len(piece.lead) for piece in pieces]) // PART_RIVALS
+            groups = np.split(np.arange(len(pieces)), np.flatnonzero(np.diff(part)) + 1)
+            self._pruned[used.tobytes()] = [_join([pieces[i] for i in group]) for group in groups]
+        return self._pruned[used.tobytes()]
+
+    def _sums(self, coefficients: np.ndarray, tremble: np.ndarray | None) -> np.ndarray:
+        weighted = coefficients != 0
+        used = (weighted @ (self._family[:, None] == self._family)).astype(bool)
+        patterns, pattern_of = (
+            (used[:1], None) if (used == used[0]).all() else np.unique(used, axis=0, return_inverse=True)
+        )
+        sums = np.empty(len(coefficients))
+        for number, pattern in enumerate(patterns):
+            rows = slice(None) if pattern_of is None else pattern_of == number
+            lanes = np.ascontiguousarray((coefficients[rows] * self._sign)[:, pattern].T, np.float32)
+            hand = np.zeros(0) if tremble is None else tremble[rows]
+            parts = in_threads(lambda part, a=lanes, b=hand: _score(*part, a, b), self._contests(pattern))
+            sums[rows] = np.sum(parts, axis=0)
+        return sums
+
+    def hit_rate(self, coefficients: np.ndarray) -> np.ndarray:
+        return self._sums(coefficients, None) / len(self._offered)
+
+    def log_loss(self, coefficients: np.ndarray, tremble: np.ndarray) -> np.ndarray:
+        """`tremble` must be above zero: it alone explains a miss."""
+        all_missed = np.log(self._offered).mean() - np.log(tremble)
+        return all_missed - self._sums(coefficients, tremble) / len(self._offered)
+
+
+def _prune_piece(chunk: Chunk, columns: np.ndarray, sign: np.ndarray) -> Contests:
+    values = chunk.dense(list(columns))
+    if (sign < 0).any():
+        values *= sign[:, None, None]
+    edges, lead, copies, live = _prune(values, chunk.chosen, chunk.absent.values, chunk.absent.row)
+    return Contests(edges, lead, copies, chunk.offered[live])
+
+
+def _join(pieces: list[Contests]) -> Contests:
+    sizes = np.concatenate([[0], *(np.diff(piece.edges) for piece in pieces)])
+    return Contests(np.cumsum(sizes), *(np.concatenate([piece[i] for piece in pieces]) for i in (1, 2, 3)))
+
+
+@kernel
+def _prune(values: np.ndarray, chosen: np.ndarray, absent: np.ndarray, row: np.ndarray) -> tuple:
+    columns, occasions, products = values.shape
+    lead, copies = (
+        np.empty((occasions * products, columns), np.float32),
+        np.empty(occasions * products, np.float32),
+    )
+    edges, live, kept = np.zeros(occasions + 1, np.int64), np.zeros(occasions, np.bool_), 0
+    ahead, behind, merit = (
+        np.empty(products, np.int32),
+        np.empty(products, np.int32),
+        np.empty(products, np.float32),
+    )
+    standing = np.empty(products, np.int32)
+    for i in range(occasions):
+        for j in range(products):
+            standing[j], merit[j] = absent[row[i], j] == 0, 0
+        standing[chosen[i]] = 0
+        count, champion, lost = edges[kept], chosen[i], False
+        while True:
+            # Strike out what the champion beats or equals. The best that is left is then unbeaten.
+            ahead[:], behind[:] = 0, 0
+            for c in range(columns):
+                own, others = values[c, i, champion], values[c, i]
+                for j in range(products):
+                    ahead[j] |= np.int32(others[j] > own)
+                    behind[j] |= np.int32(others[j] < own)
+                if champion == chosen[i]:
+                    for j in range(products):
+                        merit[j] += others[j] - own
+            equal, better = np.int32(0), np.int32(0)
+            for j in range(products):
+                equal = np.int32(equal + (standing[j] & ~(ahead[j] | behind[j])))
+                better = np.int32(better + (standing[j] & ahead[j] & ~behind[j]))
+                standing[j] &= ahead[j]
+            if better and champion == chosen[i]:
+                lost = True
+                break
+            if equal:
+                for c in range(columns):
+                    lead[count, c] = values[c, i, champion] - values[c, i, chosen[i]]
+                copies[count] = equal
+                count += 1
+            best, champion = np.float32(-1e30), -1
+            for j in range(products):
+                if standing[j] and merit[j] > best:
+                    best, champion = merit[j], j
+            if champion < 0:
+                break
+        if not lost:
+            kept += 1
+            edges[kept], live[i] = count, True
+    return edges[: kept + 1], lead[: edges[kept]].copy(), copies[: edges[kept]].copy(), live
+
+
+@kernel
+def _score(
+    edges: np.ndarray,
+    lead: np.ndarray,
+    copies: np.ndarray,
+    offered: np.ndarray,
+    weights: np.ndarray,
+    tremble: np.ndarray,
+) -> np.ndarray:
+    """Each lane's credits; or, given trembling hands, how far the credits raise its log-likelihood."""
+    lanes = weights.shape[1]
+    sums, margin, tied = np.zeros(lanes), np.empty(lanes, np.float32), np.empty(lanes, np.float32)
+    for contest in range(len(offered)):
+        for lane in range(lanes):
+            tied[lane], margin[lane] = 1, 0
+        for rival in range(edges[contest], edges[contest + 1]):
+            for c in range(len(weights)):
+                step = lead[rival, c]
+                if step != 0:
+                    for lane in range(lanes):
+                        margin[lane] += step * weights[c, lane]
+            alike = copies[rival]
+            for lane in range(lanes):  # a defeat counts as a tie among countless products
+                tied[lane] += (
+                    np.float32(1e30) if margin[lane] > 0 else alike if margin[lane] == 0 else np.float32(0)
+                )
+                margin[lane] = 0
+        if len(tremble):
+            for lane in range(lanes):
+                sums[lane] += np.log1p((1 - tremble[lane]) / tremble[lane] * offered[contest] / tied[lane])
+        else:
+            for lane in range(lanes):
+                sums[lane] += np.float32(1) / tied[lane]
+    return sums

@@ -1,0 +1,139 @@
+"""The schema of a calibration job."""
+
+from datetime import date
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from abm.errors import suggest
+from abm.network import NetworkSpec
+from abm.scenario import Demand, Scales
+from abm.schema import Names, Strict, UnknownKey
+from abm.terms import TERMS, Parameter, declared_parameters
+from calibration.data import DataSpec
+from calibration.search import SearchSettings
+
+Objective = Literal["log_loss", "hit_rate", "shares"]
+Choice = Literal["logit", "max"]
+
+
+class Model(NamedTuple):
+    terms: tuple[str, ...]  # `name:*` stands for each categorical attribute, or each kind of promotion
+    choice: Choice
+    objective: Objective
+
+
+_SOURCE_TERMS = ("ideal_point", "price", "promotion", "social")
+_FULL_TERMS = (
+    *("appeal", *_SOURCE_TERMS, "promotion:*"),
+    *("memory", "memory:*", "last_choice"),
+    *("taste", "taste:*", "loyalty", "lookalikes"),
+    *("popularity", "popularity:store", "trend", "past_deals"),
+)
+MODELS = {
+    "max_utility": Model(_SOURCE_TERMS, "max", "hit_rate"),
+    "habitual": Model((*_SOURCE_TERMS, "memory"), "max", "hit_rate"),
+    "full": Model(_FULL_TERMS, "logit", "log_loss"),
+}
+
+
+class Holdout(Strict):
+    start: date | None = Field(None, alias="from")
+    """The first date that the fit may not see."""
+    fraction: float | None = Field(None, ge=0, le=0.9)
+    """The latest share of the purchases, or without dates of each customer's. 0 fits on everything."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.start is not None and self.fraction is not None:
+            raise ValueError("give `from` or `fraction`, and set the other to null")
+        return self
+
+
+class Job(Strict):
+    """A calibration: which data, which model, and how to search."""
+
+    name: str | None = None
+    """A title for the report and the fitted market."""
+    data: DataSpec
+    """The tables to calibrate on."""
+    holdout: Holdout = Field(default_factory=lambda: Holdout())
+    """What is kept from the fit to score it; by default the latest quarter of the purchases."""
+    model: str = "full"
+    """`full`, `habitual` or `max_utility`: a set of terms, with a choice rule and an objective."""
+    terms: Names | None = None
+    """Terms to fit in place of the model's."""
+    extra_terms: Names = []  # noqa: RUF012
+    """Terms to fit beside the model's."""
+    objective: Objective | None = None
+    """What the search minimises, in place of the model's default."""
+    choice: Choice | None = None
+    """The choice rule, in place of the model's. Log loss implies `logit` unless this says `max`."""
+    fixed: dict[str, float] = {}  # noqa: RUF012
+    """Values to hold and not fit: `trembling_hand`, or a parameter such as `memory_half_life`."""
+    segments: Literal["auto"] | Annotated[int, Field(ge=1, le=8)] = "auto"
+    """How many latent segments. `auto` gives `full` up to three, while each improves validation."""
+    shrinkage: bool = True
+    """False gives plain maximum likelihood: no prior on coefficients or appeal, and no sign constraint."""
+    attributes: Names | None = None
+    """The product columns that ideal points and likeness use; by default all."""
+    network: NetworkSpec | None = None
+    """A network to generate where the data has none; by default similarity in store and demographics."""
+    scales: Scales = Field(default_factory=lambda: Scales())
+    """References for the terms, as in a scenario."""
+    demand: Demand | None = None
+    """Stated category demand, such as {category_elasticity: -0.5}, in place of what the log shows."""
+    search: SearchSettings = Field(default_factory=lambda: SearchSettings())
+    """The method and its budget."""
+    seed: int = Field(1, ge=0)
+    """Decides the search, the samples and the backtest's luck."""
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, model: str) -> str:
+        if model not in MODELS:
+            raise ValueError(f"there is no model '{model}'. {suggest(model, MODELS)}")
+        return model
+
+    @field_validator("terms", "extra_terms")
+    @classmethod
+    def _known_terms(cls, terms: list[str] | None) -> list[str] | None:
+        for name in terms or ():
+            if name.partition(":")[0] not in TERMS:
+                raise ValueError(f"there is no term '{name}'. {suggest(name, TERMS)}")
+        return terms
+
+    @field_validator("fixed")
+    @classmethod
+    def _known_parameters(cls, fixed: dict[str, float]) -> dict[str, float]:
+        declared = declared_parameters() | {"trembling_hand": Parameter("trembling_hand", 0, 0, 0.99)}
+        for name, value in fixed.items():
+            if name not in declared:
+                raise UnknownKey(name, declared)
+            declared[name].checked(value)
+        return fixed
+
+    @property
+    def goal(self) -> Objective:
+        return self.objective or ("shares" if self.data.log == "sales" else MODELS[self.model].objective)
+
+    @property
+    def rule(self) -> Choice:
+        return self.choice or (MODELS[self.model].choice if self.goal == "hit_rate" else "logit")
+
+    @property
+    def wanted_terms(self) -> list[str]:
+        return list(dict.fromkeys([*(self.terms or MODELS[self.model].terms), *self.extra_terms]))
+
+    @model_validator(mode="after")
+    def _can_be_scored(self) -> Self:
+        if self.rule == "max" and self.goal == "log_loss" and self.fixed.get("trembling_hand") == 0:
+            raise ValueError(
+                "with `max` and no trembling hand, one missed purchase makes the log loss infinite. "
+                "Let the trembling hand be fitted, or use `choice: logit` or `objective: hit_rate`"
+            )
+        if self.data.log == "sales" and self.goal != "shares":
+            raise ValueError(
+                "sales totals name no customers, so they can only be fitted by `objective: shares`"
+            )
+        return self

@@ -1,0 +1,123 @@
+"""The shelves of a log's days, from what the user supplied and from what the log shows."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from abm.occasions import Occasions
+from abm.shelf import Shelf
+from calibration.replay.panel import Panel
+from calibration.replay.sightings import Sightings
+from calibration.replay.spells import Spells, price_spells
+
+View = Literal["known", "others", "rebuilt", "actual"]
+"""Where prices that the user did not supply come from.
+
+known: earlier days only. Every scored prediction uses these.
+others: other customers' training lines of the same week, since stale prices would hide a price response.
+rebuilt: as `others`, with only the products that those lines show, so that having sold is no signal.
+actual: all lines of the same week. The backtest is given these.
+"""
+
+
+class ShelfFacts:
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+        self.prices, self.available = price_spells(panel, "price"), price_spells(panel, "available")
+        calendar = panel.dataset.promotions if panel.dated else None
+        self.promotions: dict[str, Spells] = {}
+        if calendar is not None:
+            kinds = {
+                kind: calendar[calendar["kind"] == kind] for kind in panel.market.scenario.promotion_kinds
+            }
+            for kind, rows in ({"": calendar} | kinds).items():
+                self.promotions[kind] = Spells(panel, rows, np.ones(len(rows)))
+        everything = [*self.prices, *self.available, *self.promotions.values()]
+        self.by_store = any(spells.by_store for spells in everything)
+        offers = panel.dataset.offers
+        if offers is not None:
+            offers = offers.sort_values("occasion", kind="stable")
+            self._offered = panel.market.catalog.rows(offers["product"])
+            self._offer = {name: offers[name].to_numpy(float) for name in ("price", "promotion")}
+            wanted = panel.log["occasion"].to_numpy()
+            self._offers_of = [
+                np.searchsorted(offers["occasion"], wanted, side=side) for side in ("left", "right")
+            ]
+
+    @property
+    def supplied(self) -> bool:
+        """Whether the user gave the prices of the products that were not bought."""
+        return bool(self.prices) or self.panel.dataset.offers is not None
+
+    @cached_property
+    def promoted(self) -> np.ndarray:
+        """1 for each line that the calendar shows on promotion."""
+        panel, calendar = self.panel, self.promotions.get("")
+        return calendar.at(panel.day, panel.store, panel.product) if calendar else np.zeros(len(panel))
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        return Sightings(self.panel, self.promoted)
+
+    def offered(self, line: np.ndarray, products: slice) -> Shelf:
+        first, last = (edges[line] for edges in self._offers_of)
+        occasion = np.repeat(np.arange(len(line)), last - first)
+        offer = np.arange(len(occasion)) + np.repeat(last - np.cumsum(last - first), last - first)
+        inside = (self._offered[offer] >= products.start) & (self._offered[offer] < products.stop)
+        offer = offer[inside]
+        cells, shape = (
+            (occasion[inside], self._offered[offer] - products.start),
+            (len(line), products.stop - products.start),
+        )
+        shelf = Shelf.plain(np.full(shape, np.nan), np.zeros(shape, bool))
+        shelf.price[cells] = np.where(self._offer["price"][offer] > 0, self._offer["price"][offer], np.nan)
+        shelf.promotion[cells], shelf.available[cells] = np.nan_to_num(self._offer["promotion"][offer]), True
+        return shelf
+
+
+class LogShelves:
+    """One view of the shelves, for one pass through the days."""
+
+    def __init__(self, facts: ShelfFacts, view: View) -> None:
+        self.facts, self.view, self.panel = facts, view, facts.panel
+        self._prices = [spells.reader() for spells in facts.prices]
+        self._available = [spells.reader() for spells in facts.available]
+        self._promotions = {kind: spells.reader() for kind, spells in facts.promotions.items()}
+        self._weeks: dict[int, tuple] = {}
+
+    def __call__(self, occasions: Occasions) -> tuple[Shelf, np.ndarray]:
+        """Rows of shelves, and the one that each occasion sees."""
+        facts, day = self.facts, occasions.day
+        products = self.panel.market.catalog.slices[occasions.local]
+        stores, row = occasions.store, np.arange(len(occasions), dtype=np.int32)
+        if self.panel.dataset.offers is not None and occasions.line is not None:
+            return facts.offered(occasions.line, products), row
+        if self.view in ("known", "actual"):
+            apart = facts.by_store or self.view == "actual"
+            stores, row = np.unique(stores if apart else np.zeros_like(stores), return_inverse=True)
+        running = {
+            kind: np.nan_to_num(spells.on(day, stores, products)) for kind, spells in self._promotions.items()
+        }
+        promoted = running.pop("", np.zeros((len(stores), products.stop - products.start), np.float32))
+        sightings, available = facts.sightings, np.ones(promoted.shape, bool)
+        guess = sightings.expected(day, products)
+        if self.view != "known":
+            week = self._this_week(occasions, products, stores)
+            available = np.isfinite(week) | (self.view != "rebuilt")
+            guess = np.where(np.isfinite(week), week, guess)
+        price = (sightings.reference[products] * np.exp(guess + sightings.discount * promoted)).astype(
+            np.float32
+        )
+        for listed in (spells.on(day, stores, products) for spells in self._prices):
+            price = np.where(listed > 0, listed, price)
+        for listed in (spells.on(day, stores, products) for spells in self._available):
+            available &= listed != 0
+        return Shelf(price, price, promoted, available, running), row.astype(np.int32)
+
+    def _this_week(self, occasions: Occasions, products: slice, stores: np.ndarray) -> np.ndarray:
+        week, others = self.panel.week_of(occasions.day), self.view != "actual"
+        if self._weeks.get(occasions.local, (None,))[0] != week:
+            lines = self.panel.training if others else np.broadcast_to(True, len(self.panel))
+            self._weeks[occasions.local] = week, self.facts.sightings.of_week(week, products, lines)
+        return self._weeks[occasions.local][1](stores, occasions.consumer if others else None)

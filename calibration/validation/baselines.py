@@ -1,0 +1,57 @@
+"""What simple rules would have predicted, from the same earlier days."""
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize_scalar
+
+from abm.choice import probabilities
+from abm.executor import in_threads
+from abm.terms import TermKey
+from calibration.fitting.fit import LEAST_PROBABILITY
+from calibration.fitting.problem import Problem
+from calibration.replay.loop import record
+from calibration.replay.tape import Chunk
+from calibration.validation.predictions import ranked
+
+RULES = {"popular": "popularity", "last_choice": "last_choice", "frequency": "frequency"}
+TIE_BREAK = 1e-6  # a customer's own rule breaks its ties by popularity, as its smoothed probabilities do
+SMOOTHING_CELLS = 5_000_000
+
+
+def _lines(chunk: Chunk) -> pd.DataFrame:
+    """A customer's own rule falls back on popularity while they have bought nothing that is on the shelf."""
+    chosen, absent = (np.arange(len(chunk.line)), chunk.chosen), chunk.absent.values[chunk.absent.row]
+    values = dict(zip(RULES, chunk.dense(list(RULES)), strict=True))
+    popular = probabilities(values.pop("popular") + absent, logit=True)
+    columns = {("random", name): credit for name, credit in ranked(absent, chunk.chosen).items()}
+    columns["random", "own"] = chunk.possible / np.maximum(chunk.offered, 1)
+    shares = {"popular": popular}
+    for rule, own in values.items():
+        own *= absent == 0
+        total = own.sum(axis=1, keepdims=True)
+        shares[rule] = np.where(total > 0, own / np.maximum(total, 1e-9), popular)
+    for rule, share in shares.items():
+        credits = ranked(share + TIE_BREAK * popular.astype(float), chunk.chosen)
+        columns |= {(rule, name): credit for name, credit in credits.items()}
+        columns[rule, "own"] = share[chosen]
+    return pd.DataFrame(columns, chunk.line)
+
+
+def baseline_predictions(problem: Problem) -> dict[str, pd.DataFrame]:
+    """For each baseline, by held-out line: hit, top_5 and probability."""
+    panel = problem.panel
+    keys = {rule: TermKey.of(term, {"popularity_half_life": 100_000}) for rule, term in RULES.items()}
+    tape = record(problem.facts, keys, ~panel.training | problem.sample(SMOOTHING_CELLS))
+    lines = pd.concat(in_threads(_lines, tape)).sort_index()
+    training = panel.training[lines.index]
+    predictions = {}
+    for rule in ("random", *RULES):
+        own = lines[rule, "own"].to_numpy(float)
+        smooth = lines["random" if rule in ("random", "popular") else "popular", "own"].to_numpy(float)
+
+        def chance(trust: float, own: np.ndarray = own, smooth: np.ndarray = smooth) -> np.ndarray:
+            return np.maximum(trust * own + (1 - trust) * smooth, LEAST_PROBABILITY)
+
+        trust = minimize_scalar(lambda t, of=chance: -np.log(of(t)[training]).mean(), bounds=(0, 1)).x
+        predictions[rule] = lines[rule][["hit", "top_5"]].assign(probability=chance(trust))[~training]
+    return predictions

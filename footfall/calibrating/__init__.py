@@ -1,0 +1,1 @@
+"""`footfall.calibrate`: jobs in, fitted markets and their reports out."""
