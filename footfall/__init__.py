@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from abm.errors import InputError as InputError
     from abm.learning import gittins_index as gittins_index
     from footfall.calibrating.api import calibrate as calibrate
+    from footfall.calibrating.story import demo as demo
     from footfall.diagnostics import diagnose as diagnose
     from footfall.output import Result as Result
     from footfall.output import load_result as load_result
     from footfall.ranking import rank_cuisines as rank_cuisines
+    from footfall.starting import init as init
     from footfall.studies.comparison import compare as compare
     from footfall.studies.elasticity import elasticities as elasticities
     from footfall.studies.optimization import optimize as optimize

@@ -9,6 +9,8 @@ import footfall
 
 # Each is a module of this package with a function `command`. The help lists them in this order.
 COMMANDS: list[str] = [
+    "demo",
+    "init",
     "run",
     "calibrate",
     "compare",
