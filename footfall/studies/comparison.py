@@ -18,7 +18,15 @@ from footfall.studies.comparison_report import Comparison
 from footfall.studies.costs import HOW_TO_GIVE_COSTS, Costs
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outcome, measure
-from footfall.studies.runs import fixed_market_note, one_blas_thread, pick, ratio, scenario_for, stacked
+from footfall.studies.runs import (
+    fixed_market_note,
+    one_blas_thread,
+    pick,
+    ratio,
+    scenario_for,
+    stacked,
+    threads_for,
+)
 from footfall.studies.variants import Variant, cautions, check_comparable, load_variants, own_events, roles
 
 REPLICATES, UNCERTAIN_REPLICATES = 10, 16
@@ -79,7 +87,8 @@ class _Paired:
             np.array([[np.ravel(read(run)) for run in runs] for runs in side])
             for side in (self.base, self.variant)
         )
-        change, low, high = interval(*(after - before))
+        rounding = np.isclose(after, before, rtol=1e-6, atol=0)  # probabilities have seven digits
+        change, low, high = interval(*np.where(rounding, 0, after - before))
         table = labels.assign(
             base=before[0].mean(axis=0), value=after[0].mean(axis=0), change=change, low=low, high=high
         )
@@ -119,7 +128,8 @@ def compare_markets(
     unit_costs, draws = costs.per_unit(markets), [False, True][: 1 + any(map(is_uncertain, markets))]
     replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if len(draws) > 1 else REPLICATES)))
     jobs = combinations(range(len(markets)), draws, replicates)
-    done = iter(list(spread(_run, (markets, groups, unit_costs), jobs, "Comparing")))
+    with threads_for(base):
+        done = iter(list(spread(_run, (markets, groups, unit_costs), jobs, "Comparing")))
     runs = [[[next(done) for _ in replicates] for _ in draws] for _ in markets]
     tables = {
         name: _tables(_Paired(runs[0], runs[number + 1]), groups, str(number), base, variant)

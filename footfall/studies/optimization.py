@@ -20,7 +20,7 @@ from footfall.studies.costs import HOW_TO_GIVE_COSTS
 from footfall.studies.decisions import Decisions, Levers, Plan
 from footfall.studies.optimization_report import Optimum
 from footfall.studies.outcomes import EVERYONE, MEASURES, Groups, measure
-from footfall.studies.runs import one_blas_thread, pick, some_of
+from footfall.studies.runs import one_blas_thread, pick, some_of, threads_for
 from footfall.studies.study import Study, StudySource, load_study
 
 Objective = Literal["margin", "revenue", "units", "share"]
@@ -61,7 +61,7 @@ def optimize(
 
     def work(checkpoints: Path | None) -> Optimum:
         market = Market(scenario)
-        with blame(name_of(study, "The study")):
+        with blame(name_of(study, "The study")), threads_for(market):
             return _Problem(spec, market).solve(checkpoints and checkpoints / "search.json")
 
     return perform(

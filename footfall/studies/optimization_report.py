@@ -44,6 +44,8 @@ class Optimum(Result):
             sentences.append("That is no clear gain over today.")
         if limits := [f"{row.decision} is at {row.on_limit}" for row in rows if row.on_limit]:
             sentences.append(f"A better plan may lie beyond the limits: {some_of(limits)}.")
+        if any("the data saw" in limit for limit in limits):
+            sentences.append("Set `extrapolate: true` to search beyond the data.")
         searched = counted(summary["evaluations"], "candidate")
         method = (
             f"The search tried {searched}; these figures come from fresh runs. {self.comparison.method()}"

@@ -1,6 +1,7 @@
 """What all studies share: running a market to its end, and naming its steps and events."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from shutil import copyfile
 from typing import Any
@@ -10,12 +11,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from abm.documents import Overrides, parse_overrides
+from abm.executor import using
 from abm.market import Market
 from abm.model import MarketModel
 from abm.progress import report_progress
 from abm.scenario import Scenario, ScenarioSource, load_scenario
 from abm.tables import write_csv
 
+THREADS_PAY_FROM = 100_000  # occasions × (products + 50) in one local market's day
 one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 """For work with matrix products. BLAS's own threads would spin against the workers, at ten times the cost."""
 
@@ -26,6 +29,13 @@ def scenario_for(
     """A scenario with the command's options laid over it."""
     changes = parse_overrides(overrides) | ({} if replicates is None else {"replicates": replicates})
     return load_scenario(source, changes, seed)
+
+
+def threads_for(market: Market) -> AbstractContextManager[None]:
+    """A small market's days are spent in Python, where threads only wait for each other. A cluster stays."""
+    catalog, rate = market.catalog, market.population.purchase_rate.sum() / market.scenario.step_days
+    is_small = rate * (len(catalog) / len(catalog.markets) + 50) / len(catalog.markets) < THREADS_PAY_FROM
+    return using(workers=1 if is_small else None)
 
 
 def finish(model: MarketModel) -> MarketModel:

@@ -25,6 +25,7 @@ from footfall.studies.runs import (
     some_of,
     span,
     stacked,
+    threads_for,
     words,
     write_files,
 )
@@ -141,8 +142,9 @@ def _replicate(shared: tuple[Market, bool], replicate: int) -> tuple[pd.DataFram
 def _simulate(market: Market, keep_log: bool) -> Simulation:
     scenario, catalog = market.scenario, market.catalog
     count = scenario.replicates or 1
-    runs = spread(_replicate, (market, keep_log), range(count), "Replicates" if count > 1 else None)
-    tables, metrics, logs = zip(*runs, strict=True)
+    with threads_for(market):
+        runs = spread(_replicate, (market, keep_log), range(count), "Replicates" if count > 1 else None)
+        tables, metrics, logs = zip(*runs, strict=True)
     sales = stacked(dict(enumerate(tables, 1)), "replicate")
     sums = sales.groupby("product")[["purchases", "units", "revenue"]].sum().reindex(catalog.ids)
     totals = catalog.table.filter(["product", "name", "brand"]).join(sums / count, on="product")

@@ -19,7 +19,7 @@ from abm.scenario import Scenario, load_scenario
 from footfall.output import perform
 from footfall.studies.intervals import interval
 from footfall.studies.outcomes import MEASURES, Groups, measure
-from footfall.studies.runs import one_blas_thread
+from footfall.studies.runs import one_blas_thread, threads_for
 from footfall.studies.sensitivity import Sensitivity
 from footfall.studies.study import Study, StudySource, load_study
 from footfall.studies.sweep_report import Sweep
@@ -78,7 +78,7 @@ def sweep(
     scenario = spec.scenario_at({})
 
     def work(checkpoints: Path | None) -> Sweep:
-        with blame(name_of(study, "The study")):
+        with threads_for(Market(scenario)), blame(name_of(study, "The study")):
             return _sweep(spec, scenario, checkpoints)
 
     return perform(

@@ -96,7 +96,8 @@ def test_it_designs_a_product_and_times_a_promotion():
     )
 
 
-def test_a_resumed_search_gives_the_unbroken_result(pricing, tmp_path):
+def test_a_resumed_search_gives_the_unbroken_result(pricing, tmp_path, monkeypatch):
+    monkeypatch.setattr("footfall.studies.runs.THREADS_PAY_FROM", 0)
     for after in (24, 48):
         interrupted(pricing, "Searching", after, tmp_path / "out", footfall.optimize)
     resumed, unbroken = (
@@ -153,3 +154,15 @@ def test_sensitivity_finds_what_matters(pricing, method, samples):
 def test_bad_studies_are_refused(command, pricing, name, changes, message):
     study = (pricing if name == "optimize" else {"scenario": pricing["scenario"]}) | changes
     assert message in command(name, "study.yaml", status=2, study=study)
+
+
+def test_a_cluster_gives_the_local_results(pricing):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "processes": False}
+    grid = {"scenario": pricing["scenario"], "vary": {"steps": [1, 2]}}
+    search = pricing | {"search": {"evaluations": 12}}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        address = cluster.scheduler_address
+        assert footfall.sweep(grid, scheduler=address).runs.equals(footfall.sweep(grid).runs)
+        assert footfall.optimize(search, scheduler=address).summary == footfall.optimize(search).summary
+        assert cluster.scheduler.n_tasks > 12

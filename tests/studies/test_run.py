@@ -11,7 +11,8 @@ from calibration.data import load_source
 from calibration.job import Job
 
 
-def test_replicates_differ_from_each_other_and_agree_across_workers(command, shelf):
+def test_replicates_differ_from_each_other_and_agree_across_workers(command, shelf, monkeypatch):
+    monkeypatch.setattr("footfall.studies.runs.THREADS_PAY_FROM", 0)
     for workers in "14":
         command("run", "s.yaml", "--replicates", "10", "--workers", workers, "-o", workers, s=shelf)
     assert Path("1/sales.csv").read_bytes() == Path("4/sales.csv").read_bytes()
