@@ -17,7 +17,7 @@ from abm.choice import NOTHING, Utility, inclusive_value
 from abm.consumer import Consumer
 from abm.demand import CategoryDemand
 from abm.documents import Overrides, parse_overrides
-from abm.errors import blame
+from abm.errors import InputError, blame
 from abm.executor import in_threads
 from abm.market import Market
 from abm.metrics import COLUMNS, Metrics
@@ -108,6 +108,12 @@ class MarketModel(mesa.Model):
         return len(self.sales.totals)
 
     def step(self) -> None:
+        spec = self.market.scenario
+        for term in self.terms if spec.world is None and spec.history is None else ():
+            if term.learns and not term.across_customers:
+                raise InputError(
+                    f"{spec.origin}: `{term.name}` has no outcomes to learn from. Add a `world`."
+                )
         self.sales.open_step()
         for _ in range(self.market.scenario.step_days):
             self.run_day()

@@ -15,11 +15,11 @@ delivery: {newcomers: 0.2, travellers: 0.01}
 
 world:
   outcomes: rating
-  mean: 4.35
+  mean: 4.3
   spread: 0.25
   correlation: 0.5      # similar restaurants are about as good
   taste: 2              # diners disagree more than restaurants differ
-  market_spread: 0.5    # some cities eat better than others,
+  market_spread: 0.6    # some cities eat better than others,
   market_variety: 0.4   # and some more unevenly
 
 behavior:

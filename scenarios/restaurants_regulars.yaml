@@ -4,7 +4,7 @@ extends: restaurants.yaml
 name: Browsers and regulars
 segments:
   browser:
-    weights: {gp_uncertainty: 0.4, price: 0.4}
+    weights: {gp_mean: 0.2, gp_uncertainty: 0.6, price: 0.4}
   regular:
     weights: {memory: 0.7, gp_mean: 0.09, gp_uncertainty: 0.05, rating: 0, price: 0, fee: 0, delivery_time: 0}
     trust_in_ratings: 0

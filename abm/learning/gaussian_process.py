@@ -1,6 +1,7 @@
 """Beliefs that generalise: an outcome at one product also speaks for those with similar attributes."""
 
-from functools import cached_property
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from abm.terms.base import Parameter
 from abm.terms.listing import PublicRatings
 from abm.values import Rows
 
-_KERNEL_CELLS = 1 << 22
+if TYPE_CHECKING:
+    from abm.market import Market
+
+_KERNEL_CELLS = 1 << 22  # correlations computed at once
+_KEPT_CELLS = 1 << 23  # and kept, over all markets
 _NO_OUTCOME = 1e-12  # in place of a count of 0: the noise is then so large that the entry says nothing
 
 
@@ -55,9 +60,11 @@ class GaussianProcess(Belief):
     generalization: float
     trust_in_ratings: float
 
-    @cached_property
-    def _public(self) -> PublicRatings:
-        return PublicRatings(self.market.catalog)
+    def __init__(self, market: "Market", settings: Mapping[str, float]) -> None:
+        super().__init__(market, settings)
+        self._points = market.catalog.space.positions.astype(np.float64) / self.length_scale
+        self._public = PublicRatings(market.catalog)
+        self._kept: dict[int, np.ndarray] = {}
 
     def learn(self, purchases: Purchases, outcome: np.ndarray) -> None:
         super().learn(purchases, outcome)
@@ -72,28 +79,26 @@ class GaussianProcess(Belief):
         )
 
     def infer(self, block: Block) -> Posterior:
-        positions = self.market.catalog.space.positions
-        here = positions[block.products].astype(np.float64) / self.length_scale
         mean, spread = np.empty((2, *block.shape), np.float32)
         tried = self.record.read(block.consumer)  # in any market: a traveller generalises from home
-        size = len(block)
-        if len(here) ** 2 > _KERNEL_CELLS:
-            size = max(1, _KERNEL_CELLS // (len(here) * max(1, (tried.stop - tried.start).max())))
+        size, width = block.shape
+        if width**2 > _KERNEL_CELLS:
+            size = max(1, _KERNEL_CELLS // (width * max(1, (tried.stop - tried.start).max())))
         for first in range(0, len(block), size):
             rows = slice(first, first + size)
             start, stop = tried.start[rows], tried.stop[rows]
-            products, which = np.unique(tried.key[start[0] : stop[-1]], return_inverse=True)
-            seen = positions[products].astype(np.float64) / self.length_scale
+            product = tried.key[start[0] : stop[-1]]
             orders, known, total = tried.fields[:, start[0] : stop[-1]].astype(np.float64)
             _condition(
                 start - start[0],
                 stop - start[0],
-                which,
+                product,
+                block.products.start,
+                *self._correlations(product, block),
                 orders,
                 known,
-                total - known * self._prior(products[which]),
-                seen,
-                self._correlations(seen, here, products - block.products.start),
+                total - known * self._prior(product),
+                self._points,
                 self.generalization,
                 self.noise_variance / self.prior_variance,
                 mean[rows],
@@ -103,15 +108,45 @@ class GaussianProcess(Belief):
         spread *= np.float32(self.prior_variance**0.5)
         return Posterior(mean, spread, block.shape, None, self.prior_mean, self.prior_variance**0.5)
 
-    def _correlations(self, seen: np.ndarray, here: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        alike = seen @ here.T
-        alike -= (seen**2).sum(axis=1)[:, None] / 2
-        alike -= (here**2).sum(axis=1) / 2
-        np.exp(alike.clip(-50, 0, out=alike), out=alike)
+    def _correlations(self, product: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of correlations with the block's products, and the row of each `product`."""
+        here, width = block.products, block.shape[1]
+        if len(self._points) * width > _KEPT_CELLS:
+            products, row = np.unique(product, return_inverse=True)
+            return self._between(products, here), row
+        if block.local not in self._kept:
+            self._kept[block.local] = self._between(np.arange(here.start, here.stop), here)
+        alike, row = self._kept[block.local], product - np.intp(here.start)
+        foreign = np.flatnonzero((row < 0) | (row >= width))
+        if len(foreign):
+            products, which = np.unique(product[foreign], return_inverse=True)
+            alike, row[foreign] = np.concatenate([alike, self._between(products, here)]), width + which
+        return alike, row
+
+    def _between(self, products: np.ndarray, here: slice) -> np.ndarray:
+        alike = _exponents(self._points[products], self._points[here])
+        np.exp(alike, out=alike)
         alike *= self.generalization
-        local = (columns >= 0) & (columns < len(here))
-        alike[local, columns[local]] = 1
+        local = (products >= here.start) & (products < here.stop)
+        alike[local, products[local] - here.start] = 1
         return alike
+
+
+@summing_kernel
+def _exponent(left: np.ndarray, a: int, right: np.ndarray, b: int) -> float:
+    square = 0.0
+    for d in range(left.shape[1]):
+        square += (left[a, d] - right[b, d]) ** 2
+    return -min(square / 2, 50.0)
+
+
+@summing_kernel
+def _exponents(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    exponents = np.empty((len(left), len(right)))
+    for a in range(len(left)):
+        for b in range(len(right)):
+            exponents[a, b] = _exponent(left, a, right, b)
+    return exponents
 
 
 @summing_kernel
@@ -129,12 +164,14 @@ def _factor(lower: np.ndarray, among: np.ndarray, counts: np.ndarray, noise: flo
 def _condition(
     start: np.ndarray,
     stop: np.ndarray,
+    product: np.ndarray,
+    first_product: int,
+    alike: np.ndarray,
     which: np.ndarray,
     orders: np.ndarray,
     known: np.ndarray,
     total: np.ndarray,
-    seen: np.ndarray,
-    alike: np.ndarray,
+    points: np.ndarray,
     shared: float,
     noise: float,
     mean: np.ndarray,
@@ -150,10 +187,11 @@ def _condition(
         for a in range(count):
             all_known &= known[first + a] == orders[first + a]
             for b in range(a):
-                square = 0.0
-                for d in range(seen.shape[1]):
-                    square += (seen[mine[a], d] - seen[mine[b], d]) ** 2
-                among[a, b] = shared * np.exp(-min(square / 2, 50))
+                one, other = product[first + a], product[first + b]
+                if 0 <= other - first_product < width:
+                    among[a, b] = alike[mine[a], other - first_product]
+                else:
+                    among[a, b] = shared * np.exp(_exponent(points, one, points, other))
         _factor(lower, among, known[first : first + count], noise)
         for a in range(count):
             rest = total[first + a] / max(known[first + a], 1)

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from abm.jit import summing_kernel
 from abm.occasions import Block, Purchases
 from abm.randomness import mix, normal, uniform
 from abm.terms.listing import PublicRatings
-from abm.worlds.quality import LIMITS, wave_weights, waves
+from abm.worlds.quality import LIMITS, before_rounding, mean_stars, wave_weights, waves
 from abm.worlds.spec import WorldSpec
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ class World:
         catalog, self.market, self.spec = market.catalog, market, spec
         self._quality = catalog.numbers("true_quality").astype(np.float32)
         self._noise = np.nan_to_num(catalog.numbers("true_noise"), nan=spec.moments[2])
+        if spec.outcomes == "rating":
+            scatter = np.hypot(self._noise, spec.taste * catalog.quality_scale[1])
+            self._quality = before_rounding(self._quality, scatter).astype(np.float32)
         self.stock = np.ones(len(catalog), np.float32)
         """The share of each patch that is left."""
         self.ratings = PublicRatings(catalog)
@@ -39,14 +43,24 @@ class World:
             return np.broadcast_to(quality, block.shape)
         keys = self.market.population.keys[block.consumer]
         weights = wave_weights(keys, TASTE_WAVES, self.market.scenario.seed, "taste")
-        return quality + weights @ self._tastes[block.products].T
+        return _with_taste(quality, weights, self._tastes[block.products])
 
     def appraise(self, block: Block, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The quality of each choice, and how far it falls short of the best on the shelf."""
-        quality, chosen = self.quality(block), (np.arange(len(block)), column)
-        worth = quality.clip(*LIMITS[self.spec.outcomes]) * self.stock[block.products]
-        best = worth.max(axis=1, where=block.shelf.available[block.row], initial=-np.inf)
-        return quality[chosen], best - worth[chosen]
+        quality, rows = self.quality(block), np.arange(len(block))
+        worth = quality * self.stock[block.products]
+        worth += block.shelf.absent.take(block.row, axis=0)
+        best, chosen = (
+            self._mean_outcome(quality[rows, each], each + block.products.start)
+            for each in (worth.argmax(axis=1), column)
+        )
+        return quality[rows, column], np.maximum(best - chosen, 0)
+
+    def _mean_outcome(self, quality: np.ndarray, product: np.ndarray) -> np.ndarray:
+        if self.spec.outcomes == "rating":
+            return mean_stars(quality, self._noise[product])
+        worth = quality * self.stock[product]
+        return worth.clip(0, 1) if self.spec.outcomes == "bernoulli" else worth
 
     def settle(self, bought: Purchases) -> None:
         """Turn the qualities that a day's orders hold in `outcome` into what they really give."""
@@ -72,3 +86,17 @@ class World:
 
     def regrow(self) -> None:
         self.stock += self.spec.regrowth * (1 - self.stock)
+
+
+@summing_kernel
+def _with_taste(quality: np.ndarray, weights: np.ndarray, tastes: np.ndarray) -> np.ndarray:
+    """`quality + weights @ tastes.T`. BLAS would start threads of its own, which stall the engine's."""
+    columns, result = np.ascontiguousarray(tastes.T), np.empty((len(weights), len(quality)), np.float32)
+    for i in range(len(weights)):
+        for j in range(len(quality)):
+            result[i, j] = quality[j]
+        for d in range(0, len(columns), 2):
+            one, other = weights[i, d], weights[i, d + 1]
+            for j in range(len(quality)):
+                result[i, j] += one * columns[d, j] + other * columns[d + 1, j]
+    return result

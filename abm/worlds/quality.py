@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from abm.catalog import Catalog
 
 LIMITS = {"gaussian": (-np.inf, np.inf), "bernoulli": (0, 1), "rating": (1, 5)}
-LANDSCAPE_WAVES = 64
+BATCHES, WAVES = 8, 32  # a landscape is summed in batches, which bound the memory
 
 
 def waves(catalog: "Catalog", length_scale: float, count: int, *purpose: int | str) -> np.ndarray:
@@ -39,10 +39,10 @@ def _wave_keys(count: int) -> np.ndarray:
 def _drawn(catalog: "Catalog", spec: WorldSpec, seed: int) -> np.ndarray:
     markets = keys_of(catalog.markets)
     score = (1 - spec.correlation) ** 0.5 * normal(keys_of(catalog.ids), seed, "quality")
-    if spec.correlation:
-        features = waves(catalog, spec.length_scale, LANDSCAPE_WAVES, seed, "landscape")
-        weights = wave_weights(markets, LANDSCAPE_WAVES, seed, "landscape weights")
-        score += spec.correlation**0.5 * np.einsum("ij,ij->i", features, weights[catalog.local])
+    for batch in range(BATCHES if spec.correlation else 0):
+        features = waves(catalog, spec.length_scale, WAVES, seed, "landscape", batch)
+        weights = wave_weights(markets, WAVES, seed, "landscape weights", batch)
+        score += (spec.correlation / BATCHES) ** 0.5 * np.einsum("ij,ij->i", features, weights[catalog.local])
     score *= np.exp(spec.market_variety * normal(markets, seed, "market variety"))[catalog.local]
     score += spec.market_spread * normal(markets, seed, "market quality")[catalog.local]
     mean, spread, _ = spec.moments
@@ -50,6 +50,20 @@ def _drawn(catalog: "Catalog", spec: WorldSpec, seed: int) -> np.ndarray:
         strength = mean * (1 - mean) / spread**2 - 1
         return betaincinv(mean * strength, (1 - mean) * strength, ndtr(score))
     return np.clip(mean + spread * score, *LIMITS[spec.outcomes])
+
+
+def mean_stars(quality: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The mean of quality plus normal noise, once rounded to 1 to 5 stars."""
+    edges = np.array([[1.5], [2.5], [3.5], [4.5]])
+    return 1 + ndtr((quality - edges) / np.maximum(noise, 1e-9)).sum(axis=0)
+
+
+def before_rounding(stars: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The inverse of `mean_stars`, by bisection. Near the ceiling it takes more than 4.8 to average 4.8."""
+    quality, noise = np.full(len(stars), 3.0), np.maximum(noise, 0.3)
+    for step in 2.0 ** np.arange(1, -12, -1):
+        quality += step * np.sign(stars - mean_stars(quality, noise))
+    return quality
 
 
 def add_quality(catalog: "Catalog", spec: WorldSpec, seed: int) -> tuple[float, float]:

@@ -125,26 +125,28 @@ def test_a_diner_about_to_leave_explores_less(planner):
     assert chances(staying).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("at_home", [30, 20])
 @pytest.mark.parametrize("cells", [1 << 22, 10])
-def test_gaussian_process_agrees_with_scikit_learn(cells, monkeypatch):
+def test_gaussian_process_agrees_with_scikit_learn(cells, at_home, monkeypatch):
     monkeypatch.setattr(gaussian_process, "_KERNEL_CELLS", cells)
+    monkeypatch.setattr(gaussian_process, "_KEPT_CELLS", cells)
     generator = np.random.default_rng(0)
     products = pd.DataFrame(generator.random((30, 3)), columns=[*"xyz"]).assign(
-        product=[f"p{n:02}" for n in range(30)]
+        product=[f"p{n:02}" for n in range(30)], market=["a"] * at_home + ["b"] * (30 - at_home)
     )
     tried, outcomes = generator.integers(30, size=25), generator.normal(size=25)
     outcomes[::4] = np.nan
     history = [("1", f"p{n:02}", outcome) for n, outcome in zip(tried, outcomes, strict=True)]
     settings = {"length_scale": 0.6, "noise_variance": 0.2, "prior_variance": 2, "prior_mean": 0.5}
-    model = market({"gp_mean": 1, "gp_uncertainty": 1}, history, products, **settings)
+    model = market({"gp_mean": 1, "gp_uncertainty": 1}, history, products, people=3, **settings)
     assert model.terms[0].belief is model.terms[1].belief
     posterior, places = model.terms[0].belief.posterior(visit(model, 3)), model.market.catalog.space.positions
     oracle = GaussianProcessRegressor(ConstantKernel(2) * RBF(0.6), alpha=0.2, optimizer=None)
     rated = np.isfinite(outcomes)
     mean = oracle.fit(places[tried[rated]], outcomes[rated] - 0.5).predict(places) + 0.5
     _, spread = oracle.fit(places[tried], np.zeros(25)).predict(places, return_std=True)
-    assert np.allclose(posterior.means(), mean, atol=1e-5)
-    assert np.allclose(posterior.spreads(), spread, atol=1e-5)
+    assert np.allclose(posterior.means(), mean[:at_home], atol=1e-5)
+    assert np.allclose(posterior.spreads(), spread[:at_home], atol=1e-5)
 
 
 def test_simple_beliefs_by_hand():
@@ -155,6 +157,12 @@ def test_simple_beliefs_by_hand():
     assert values(market({"tracker_uncertainty": 1}, history)) == pytest.approx([-0.5, 0.5**0.5 - 1, 0])
     total = (1 / 4 + 1 / 2) ** 0.5
     assert values(market({"tracker_confidence": 1}, history, "ab")) == pytest.approx([0.5 / total, 0])
+
+
+def test_trusted_ratings_are_the_prior_and_surprises_count_against_them():
+    products = pd.DataFrame({"product": [*"ab"], "mean_rating": [2, -1], "rating_count": 1e9})
+    model = market({"gp_mean": 1}, [("1", "a", 4)], products, trust_in_ratings=1, generalization=0.5)
+    assert values(model) == pytest.approx([2 + 2 / 2, -1 + 0.5 * 2 / 2], abs=1e-4)
 
 
 def test_win_stay_lose_shift():

@@ -1,0 +1,128 @@
+"""Ranking policies, the A/B test, and the ranker on its own."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import footfall
+from abm.errors import InputError
+from abm.model import MarketModel
+from abm.platform import RANKINGS, Ranking
+
+SCENARIOS = Path(__file__).parents[2] / "scenarios"
+
+
+def platform(events=(), weights=None, **settings):
+    cuisines = {"a": "thai", "b": "Pizza", "c": "greek", "d": "thai"}
+    return MarketModel(
+        {
+            "products": [{"product": p, "cuisine": c, "district": "north"} for p, c in cuisines.items()],
+            "behavior": {"weights": weights or {"position": 1}, "sharpness": 1},
+            "platform": settings,
+            "events": list(events),
+        }
+    )
+
+
+def places(model):
+    """With a coefficient of 1, attention falls as 1 / place."""
+    chance = model.consumer(1).options()["probability"]
+    return (chance.max() / chance).round().tolist()
+
+
+def test_built_in_orders():
+    assert places(platform(ranking="alphabetical")) == [3, 2, 1, 3]
+    assert places(platform(ranking="alphabetical", by="product")) == [1, 2, 3, 4]
+    assert places(platform([{"kind": "delist", "products": "c"}], ranking="alphabetical")) == [2, 1, 2]
+    assert places(platform(ranking="operator", order="thai")) == [1, 3, 2, 1]
+    assert places(platform(ranking="operator", order="thai", local_orders={"north": "Pizza"})) == [3, 1, 2, 3]
+    model = platform(weights={"position": 1e-3, "trembling_hand": 1}, ranking="popularity")
+    model.step()
+    assert model.consumer(1).options()["position"].idxmax() == "a"
+
+
+def test_a_policy_of_ones_own():
+    class Backwards(Ranking):
+        name = "backwards"
+
+        def scores(self, visits):
+            return np.arange(len(self.items))
+
+    try:
+        assert places(platform(ranking="backwards")) == [1, 2, 3, 1]
+    finally:
+        del RANKINGS["backwards"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"ranking": "thomson"}, "Did you mean 'thompson'"),
+        ({"ranking": "operator", "order": "tai"}, "Did you mean 'thai'"),
+        ({"ranking": "operator", "local_orders": {"nort": "thai"}}, "Did you mean 'north'"),
+        ({"by": "cusine"}, "Did you mean 'cuisine'"),
+        ({"weights": {"price": 1}}, "`position` has a weight"),
+    ],
+)
+def test_mistakes_are_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        platform(**settings)
+
+
+def test_the_personal_filter_wins_the_test():
+    results = {}
+    for name in ("", "_alphabetical", "_thompson"):
+        model = MarketModel(SCENARIOS / f"cuisine_filter{name}.yaml", steps=5)
+        model.run_model()
+        results[name] = model.metrics().groupby("metric")["value"].mean()[["click_through", "conversion"]]
+    assert (results["_thompson"] > 1.05 * results[""]).all()
+    assert (results["_alphabetical"] < 1.02 * results[""]).all()
+
+
+def orders():
+    rows = [("ann", "west", "w1", "dinner", "sushi")] * 6 + [("bo", "west", "w1", "lunch", "pizza")] * 30
+    rows += [("cy", "east", "e1", "dinner", "korean")] * 200
+    return pd.DataFrame(rows, columns=["customer", "market", "district", "day_part", "cuisine"])
+
+
+def best(**visit):
+    return footfall.rank_cuisines(orders(), pd.DataFrame([visit]), explore=False)["cuisine"].tolist()
+
+
+def test_priors_are_handed_down():
+    liking = 1 / 3
+    for wins, total, strength in [(6, 236, 50), (6, 36, 50), (6, 36, 50), (6, 6, 5)]:
+        liking = (strength * liking + wins) / (strength + total)
+    first = footfall.rank_cuisines(orders(), explore=False).iloc[0]
+    assert (first["customer"], first["district"], first["cuisine"]) == ("ann", "w1", "sushi")
+    assert (first["liking"], first["alpha"] + first["beta"]) == pytest.approx((liking, 11))
+
+
+def test_cold_starts_travellers_and_day_parts():
+    assert best(customer="new")[0] == "korean"
+    assert best(customer="new", district="w1")[0] == "pizza"
+    assert best(customer="ann", district="e1") == ["sushi", "korean", "pizza"]
+    assert best(customer="new", market="west", district="w1", day_part="dinner")[-1] == "pizza"
+    visits = pd.DataFrame({"customer": "new", "market": ["west", "east"], "district": "unopened"})
+    pizza = footfall.rank_cuisines(orders(), visits).query("cuisine == 'pizza'")["liking"]
+    assert pizza.iloc[0] > 10 * pizza.iloc[1]
+    with pytest.raises(InputError, match="Did you mean 'dinner'"):
+        best(customer="ann", day_part="diner")
+
+
+def test_the_ranker_explores_and_ignores_row_order():
+    visits = pd.DataFrame({"customer": ["ann"] * 300})
+    ranked = footfall.rank_cuisines(orders(), visits, top=1)
+    assert 0.6 < (ranked["cuisine"] == "sushi").mean() < 0.99
+    pd.testing.assert_frame_equal(ranked, footfall.rank_cuisines(orders()[::-1], visits, top=1))
+
+
+def test_the_ranker_needs_only_customers_and_cuisines():
+    log = pd.DataFrame({"customer": ["007", "007", "7"], "product": ["x", "x", "y"]})
+    restaurants = pd.DataFrame({"product": ["x", "y"], "cuisine": ["thai", "greek"]})
+    ranked = footfall.rank_cuisines(log, None, restaurants, top=1, explore=False)
+    assert ranked[["customer", "cuisine"]].to_numpy().tolist() == [["007", "thai"], ["7", "greek"]]
+    with pytest.raises(InputError, match="cuisine"):
+        footfall.rank_cuisines(log)
