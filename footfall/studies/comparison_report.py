@@ -9,7 +9,7 @@ from footfall import charts
 from footfall.output import Block, KeyFigure, Result, Section, Table
 from footfall.output.table import readable
 from footfall.studies.outcomes import AMOUNTS, EVERYONE
-from footfall.studies.runs import counted, event_marks, pick, ratio, some_of, span, words
+from footfall.studies.runs import counted, event_marks, pick, products_called, ratio, span, words
 
 MOST_BARS = 12
 
@@ -88,7 +88,7 @@ class Comparison(Result):
             ]
             parts.append(f"{'; '.join(listed)}.")
         if own:
-            units, names = own["units"], some_of(self.changed[variant])
+            units, names = own["units"], products_called(self.variants[variant], self.changed[variant])
             relative = f", or {units['change'] / units['base']:+.1%}" if units["base"] else ""
             parts.append(f"units of {names} change by {change_text(units, 'units')}{relative}.")
         money = [
@@ -178,7 +178,9 @@ class Comparison(Result):
             )
         ]
         if len(sources := pick(self.sources, variant=variant)):
-            title = "Where the changed products' volume came from"
+            title = (
+                f"Where the changed products' volume {'went' if sources['units'].sum() < 0 else 'came from'}"
+            )
             pictures.append(
                 charts.bars(sources, "source", "units", value_title="Units", title=title, **ranges)
             )

@@ -20,7 +20,7 @@ from footfall.studies.costs import HOW_TO_GIVE_COSTS
 from footfall.studies.decisions import Decisions, Levers, Plan
 from footfall.studies.optimization_report import Optimum
 from footfall.studies.outcomes import EVERYONE, MEASURES, Groups, measure
-from footfall.studies.runs import one_blas_thread, pick, some_of, threads_for
+from footfall.studies.runs import one_blas_thread, pick, products_called, some_of, threads_for
 from footfall.studies.study import Study, StudySource, load_study
 
 Objective = Literal["margin", "revenue", "units", "share"]
@@ -169,7 +169,7 @@ class _Problem:
             summary=summary
             | figures.loc[spec.objective].to_dict()
             | {"evaluations": found.evaluations, "stopped": found.stopped},
-            subject=some_of(self.focus) if spec.focus else "the whole market",
+            subject=products_called(best, self.focus) if spec.focus else "the whole market",
             comparison=check,
             decisions=decisions,
             outcome=figures.reset_index(),

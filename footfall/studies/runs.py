@@ -85,6 +85,19 @@ def some_of(names: Iterable[object], most: int = 3) -> str:
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
 
 
+def products_called(market: Market, ids: pd.Index) -> str:
+    """Several products as a reader would name them: all, whole brands, or the first few."""
+    table = market.catalog.table
+    chosen = table["product"].isin(ids)
+    if 1 < len(ids) == chosen.sum():
+        if chosen.all():
+            return "all products"
+        brands = table["brand"][chosen].dropna().unique() if "brand" in table else []
+        if len(brands) and table["brand"].isin(brands).equals(chosen):
+            return f"brand{'s' * (len(brands) > 1)} {some_of(brands)}"
+    return some_of(ids)
+
+
 def span(market: Market) -> str:
     return counted(market.scenario.steps, market.scenario.step)
 
