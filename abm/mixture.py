@@ -17,7 +17,7 @@ def mode_probabilities(
     beta, logit, chances = rule.modes
     absent, chances = block.per_shelf(block.shelf.absent), chances[block.segment].astype(np.float32)
     utility, own = Utility(absent, values, beta, block.segment)(), logit[block.segment, None]
-    shares = probabilities(utility, own.all())
+    shares = probabilities(utility, bool(own.all()))
     if own.any() != own.all():
         shares = np.where(own, probabilities(utility, True), shares)
     yield 1 - chances.sum(axis=1, keepdims=True), shares

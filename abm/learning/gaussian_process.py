@@ -63,6 +63,7 @@ class GaussianProcess(Belief):
     def __init__(self, market: "Market", settings: Mapping[str, float]) -> None:
         super().__init__(market, settings)
         self._points = market.catalog.space.positions.astype(np.float64) / self.length_scale
+        self._log_shared = np.log(max(self.generalization, 1e-20))
         self._public = PublicRatings(market.catalog)
         self._kept: dict[int, np.ndarray] = {}
 
@@ -99,54 +100,60 @@ class GaussianProcess(Belief):
                 known,
                 total - known * self._prior(product),
                 self._points,
-                self.generalization,
+                self._log_shared,
                 self.noise_variance / self.prior_variance,
                 mean[rows],
                 spread[rows],
             )
-        mean += self._prior(block.products)
+        mean += np.asarray(self._prior(block.products), np.float32)
         spread *= np.float32(self.prior_variance**0.5)
         return Posterior(mean, spread, block.shape, None, self.prior_mean, self.prior_variance**0.5)
 
-    def _correlations(self, product: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """Rows of correlations with the block's products, and the row of each `product`."""
+    def _correlations(self, product: np.ndarray, block: Block) -> tuple[np.ndarray, ...]:
+        """Rows of correlations with the block's products, kept and fresh, and each `product`'s row."""
         here, width = block.products, block.shape[1]
         if len(self._points) * width > _KEPT_CELLS:
             products, row = np.unique(product, return_inverse=True)
-            return self._between(products, here), row
+            return np.empty((0, width)), self._between(products, here), row
         if block.local not in self._kept:
             self._kept[block.local] = self._between(np.arange(here.start, here.stop), here)
         alike, row = self._kept[block.local], product - np.intp(here.start)
         foreign = np.flatnonzero((row < 0) | (row >= width))
-        if len(foreign):
+        if len(foreign) * width > _KERNEL_CELLS:
             products, which = np.unique(product[foreign], return_inverse=True)
-            alike, row[foreign] = np.concatenate([alike, self._between(products, here)]), width + which
-        return alike, row
+        else:
+            products, which = product[foreign], np.arange(len(foreign))
+        row[foreign] = width + which
+        return alike, self._between(products, here), row
 
     def _between(self, products: np.ndarray, here: slice) -> np.ndarray:
-        alike = _exponents(self._points[products], self._points[here])
-        np.exp(alike, out=alike)
-        alike *= self.generalization
-        local = (products >= here.start) & (products < here.stop)
-        alike[local, products[local] - here.start] = 1
-        return alike
+        alike = _exponents(self._points, products, here.start, here.stop, self._log_shared)
+        return np.exp(alike, out=alike)
 
 
 @summing_kernel
-def _exponent(left: np.ndarray, a: int, right: np.ndarray, b: int) -> float:
+def _exponent(points: np.ndarray, a: int, b: int, log_shared: float) -> float:
+    """The logarithm of two products' correlation."""
     square = 0.0
-    for d in range(left.shape[1]):
-        square += (left[a, d] - right[b, d]) ** 2
-    return -min(square / 2, 50.0)
+    for d in range(points.shape[1]):
+        square += (points[a, d] - points[b, d]) ** 2
+    return 0.0 if a == b else max(log_shared - square / 2, -50.0)
 
 
 @summing_kernel
-def _exponents(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    exponents = np.empty((len(left), len(right)))
-    for a in range(len(left)):
-        for b in range(len(right)):
-            exponents[a, b] = _exponent(left, a, right, b)
+def _exponents(
+    points: np.ndarray, products: np.ndarray, first: int, last: int, log_shared: float
+) -> np.ndarray:
+    exponents = np.empty((len(products), last - first))
+    for row, a in enumerate(products):
+        for b in range(first, last):
+            exponents[row, b - first] = _exponent(points, a, b, log_shared)
     return exponents
+
+
+@summing_kernel
+def _row(kept: np.ndarray, fresh: np.ndarray, row: int) -> np.ndarray:
+    return kept[row] if row < len(kept) else fresh[row - len(kept)]
 
 
 @summing_kernel
@@ -166,13 +173,14 @@ def _condition(
     stop: np.ndarray,
     product: np.ndarray,
     first_product: int,
-    alike: np.ndarray,
+    kept: np.ndarray,
+    fresh: np.ndarray,
     which: np.ndarray,
     orders: np.ndarray,
     known: np.ndarray,
     total: np.ndarray,
     points: np.ndarray,
-    shared: float,
+    log_shared: float,
     noise: float,
     mean: np.ndarray,
     spread: np.ndarray,
@@ -186,12 +194,13 @@ def _condition(
         mine, all_known = which[first : first + count], True
         for a in range(count):
             all_known &= known[first + a] == orders[first + a]
+            own = _row(kept, fresh, mine[a])
             for b in range(a):
                 one, other = product[first + a], product[first + b]
                 if 0 <= other - first_product < width:
-                    among[a, b] = alike[mine[a], other - first_product]
+                    among[a, b] = own[other - first_product]
                 else:
-                    among[a, b] = shared * np.exp(_exponent(points, one, points, other))
+                    among[a, b] = np.exp(_exponent(points, one, other, log_shared))
         _factor(lower, among, known[first : first + count], noise)
         for a in range(count):
             rest = total[first + a] / max(known[first + a], 1)
@@ -206,7 +215,7 @@ def _condition(
             _factor(lower, among, orders[first : first + count], noise)
         expected[:], variance[:] = 0.0, 1.0
         for a in range(count):
-            row, own, pull, inverse = solved[a], alike[mine[a]], weight[a], 1 / lower[a, a]
+            row, own, pull, inverse = solved[a], _row(kept, fresh, mine[a]), weight[a], 1 / lower[a, a]
             for j in range(width):
                 row[j] = own[j] * inverse
                 expected[j] += pull * own[j]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from abm.catalog import Catalog
 
 PRIOR_RATINGS = 5  # of the average product, so that one rave review counts for little
+USUAL_COUNT = 20  # of the ratings behind a mean that comes without its count
 
 
 class PublicRatings:
@@ -20,7 +21,9 @@ class PublicRatings:
 
     def __init__(self, catalog: "Catalog") -> None:
         mean = catalog.numbers("mean_rating")
-        self.count = np.where(np.isnan(mean), 0, np.nan_to_num(catalog.numbers("rating_count"), nan=20))
+        self.count = np.where(
+            np.isnan(mean), 0, np.nan_to_num(catalog.numbers("rating_count"), nan=USUAL_COUNT)
+        )
         self.total = np.nan_to_num(mean) * self.count
 
     @property
@@ -33,11 +36,21 @@ class PublicRatings:
         return (self.total[products] - count * mean) / (count + PRIOR_RATINGS) / spread
 
     def observe(self, purchases: Purchases) -> None:
+        if purchases.listing is not None:  # what the platform showed also holds ratings that a log lacks
+            product, (mean, count) = purchases.product, purchases.listing.T
+            shown = np.isfinite(mean) | np.isfinite(count)
+            count = np.where(np.isfinite(count), count, self.count[product].clip(USUAL_COUNT))
+            mean = np.where(np.isfinite(mean), mean, np.nan_to_num(self.mean[product]))
+            self.count[product[shown]], self.total[product[shown]] = count[shown], (mean * count)[shown]
         rating = purchases.outcome if purchases.rating is None else purchases.rating
         if rating is not None:
             given = np.isfinite(rating)
-            np.add.at(self.count, purchases.product[given], 1)
-            np.add.at(self.total, purchases.product[given], rating[given])
+            self.count += np.bincount(purchases.product[given], minlength=len(self.count))
+            self.total += np.bincount(purchases.product[given], rating[given], len(self.count))
+
+
+def _for_everyone(values: np.ndarray, block: Block) -> Table:
+    return Table(values[None].astype(np.float32), np.zeros(len(block), np.int32))
 
 
 class _Public(Term):
@@ -57,8 +70,8 @@ class Rating(_Public):
 
     name = "rating"
 
-    def values(self, block: Block) -> np.ndarray:
-        return self.ratings.standing(block.products, self.market.outcome_scale)
+    def values(self, block: Block) -> Table:
+        return _for_everyone(self.ratings.standing(block.products, self.market.outcome_scale), block)
 
 
 class RatingCount(_Public):
@@ -67,8 +80,8 @@ class RatingCount(_Public):
     name = "rating_count"
     signed = True
 
-    def values(self, block: Block) -> np.ndarray:
-        return np.log10(1 + self.ratings.count[block.products])
+    def values(self, block: Block) -> Table:
+        return _for_everyone(np.log10(1 + self.ratings.count[block.products]), block)
 
 
 class Fee(Term):
@@ -82,8 +95,8 @@ class Fee(Term):
         catalog = self.market.catalog
         self._cheapness = -np.log1p(np.nan_to_num(catalog.numbers("fee") / catalog.reference_price))
 
-    def values(self, block: Block) -> np.ndarray:
-        return self._cheapness[block.products]
+    def values(self, block: Block) -> Table:
+        return _for_everyone(self._cheapness[block.products], block)
 
 
 class DeliveryTime(Term):

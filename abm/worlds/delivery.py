@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Delivery:
-    """Holds no state: day-parts, journeys and districts are keyed draws, the same whenever they are asked."""
+    """Day-parts, journeys and districts are keyed draws, the same whenever they are asked for."""
 
     def __init__(self, market: "Market", spec: DeliverySpec) -> None:
         catalog, population, scenario = market.catalog, market.population, market.scenario
@@ -36,6 +36,7 @@ class Delivery:
         draw = uniform(population.keys, scenario.seed, "newcomer") / (spec.newcomers or 1e-20)
         drawn = np.where(draw < 1, draw * scenario.steps, 0)
         self._joins = np.where(np.isnan(stated), drawn, stated - 1) * scenario.step_days // 1
+        self._shelves: dict[int, tuple[Shelf, bytes, Shelf]] = {}  # each market's latest
         self._read_places()
 
     def _read_places(self) -> None:
@@ -83,16 +84,19 @@ class Delivery:
         products, parts = self.market.catalog.slices[visits.local], len(self.day_parts)
         step = visits.day // self.market.scenario.step_days + 1
         trading = (self._first_step[products] <= step) & (step <= self._last_step[products])
-        shelves = len(shelf.price)
-        shelf = shelf.take(np.repeat(np.arange(shelves), parts))
-        shelf.available &= np.tile(self._open[:, products] & trading, (shelves, 1))
-        return shelf, row * np.int32(parts) + self.day_part(visits.key)
+        kept = self._shelves.get(visits.local)
+        if kept is None or kept[0] is not shelf or kept[1] != trading.tobytes():
+            by_part = shelf.take(np.repeat(np.arange(len(shelf.price)), parts))
+            by_part.available &= np.tile(self._open[:, products] & trading, (len(shelf.price), 1))
+            kept = self._shelves[visits.local] = shelf, trading.tobytes(), by_part
+        return kept[2], row * np.int32(parts) + self.day_part(visits.key)
 
     def crossings(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The extra minutes from each restaurant, a row per district, and each occasion's row."""
-        districts, row = np.unique(self.district(block.consumer, block.local), return_inverse=True)
-        crosses = districts[:, None] != self.product_district[block.products]
-        return crosses * self.spec.crossing_minutes, row.astype(np.int32)
+        district = self.district(block.consumer, block.local)
+        first = district.min()  # a market's districts are numbered in a run
+        crosses = np.arange(first, district.max() + 1)[:, None] != self.product_district[block.products]
+        return crosses * self.spec.crossing_minutes, district - first
 
     def describe(self, bought: Purchases) -> pd.DataFrame:
         """Where and when each order was placed, its cuisine, and how long it took."""

@@ -1,11 +1,13 @@
 """How good products really are. No term reads this: consumers have to find out."""
 
+from math import erf
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import betaincinv, ndtr
 
 from abm.errors import InputError
+from abm.jit import kernel
 from abm.randomness import keys_of, mix, normal, uniform
 from abm.worlds.spec import WorldSpec
 
@@ -52,10 +54,14 @@ def _drawn(catalog: "Catalog", spec: WorldSpec, seed: int) -> np.ndarray:
     return np.clip(mean + spread * score, *LIMITS[spec.outcomes])
 
 
+@kernel
 def mean_stars(quality: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """The mean of quality plus normal noise, once rounded to 1 to 5 stars."""
-    edges = np.array([[1.5], [2.5], [3.5], [4.5]])
-    return 1 + ndtr((quality - edges) / np.maximum(noise, 1e-9)).sum(axis=0)
+    stars = np.full(len(quality), 3.0)
+    for i in range(len(quality)):
+        for edge in (1.5, 2.5, 3.5, 4.5):
+            stars[i] += erf((quality[i] - edge) / (max(noise[i], 1e-9) * 2**0.5)) / 2
+    return stars
 
 
 def before_rounding(stars: np.ndarray, noise: np.ndarray) -> np.ndarray:
