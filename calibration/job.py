@@ -11,6 +11,7 @@ from abm.scenario import Demand, Scales
 from abm.schema import Names, Strict, UnknownKey
 from abm.terms import TERMS, Parameter, declared_parameters
 from calibration.data import DataSpec
+from calibration.learners.spec import LEARNERS, Lab, Rival
 from calibration.search import SearchSettings
 
 Objective = Literal["log_loss", "hit_rate", "shares"]
@@ -34,6 +35,7 @@ MODELS = {
     "max_utility": Model(_SOURCE_TERMS, "max", "hit_rate"),
     "habitual": Model((*_SOURCE_TERMS, "memory"), "max", "hit_rate"),
     "full": Model(_FULL_TERMS, "logit", "log_loss"),
+    **{name: Model(terms, "logit", "log_loss") for name, terms in LEARNERS.items()},
 }
 
 
@@ -42,11 +44,13 @@ class Holdout(Strict):
     """The first date that the fit may not see."""
     fraction: float | None = Field(None, ge=0, le=0.9)
     """The latest share of the purchases, or without dates of each customer's. 0 fits on everything."""
+    rounds: Literal["each"] | Annotated[int, Field(ge=1)] | None = None
+    """In a log with rounds: how many of each person's last ones, or `each` to leave one out at a time."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if self.start is not None and self.fraction is not None:
-            raise ValueError("give `from` or `fraction`, and set the other to null")
+        if sum(way is not None for way in (self.start, self.fraction, self.rounds)) > 1:
+            raise ValueError("give `from` or `fraction` or `rounds`, and set the others to null")
         return self
 
 
@@ -60,11 +64,17 @@ class Job(Strict):
     holdout: Holdout = Field(default_factory=lambda: Holdout())
     """What is kept from the fit to score it; by default the latest quarter of the purchases."""
     model: str = "full"
-    """`full`, `habitual` or `max_utility`: a set of terms, with a choice rule and an objective."""
+    """`full`, `habitual`, `max_utility` or a learner such as `gp_ucb`: terms, a rule and an objective."""
     terms: Names | None = None
     """Terms to fit in place of the model's."""
     extra_terms: Names = []  # noqa: RUF012
     """Terms to fit beside the model's."""
+    compare_models: dict[str, Rival] = {}  # noqa: RUF012
+    """Models to fit and rank by held-out log loss: a list of names, or settings under a name for each."""
+    per_person: bool = False
+    """Whether each person gets weights and parameters of their own."""
+    lab: Lab | None = None
+    """Free reveals and others' observed choices, in a laboratory task."""
     objective: Objective | None = None
     """What the search minimises, in place of the model's default."""
     choice: Choice | None = None
@@ -94,6 +104,23 @@ class Job(Strict):
         if model not in MODELS:
             raise ValueError(f"there is no model '{model}'. {suggest(model, MODELS)}")
         return model
+
+    @field_validator("compare_models", mode="before")
+    @classmethod
+    def _named_rivals(cls, models: object) -> object:
+        if isinstance(models, dict):
+            return {name: settings or {} for name, settings in models.items()}
+        return {str(name): {} for name in (models if isinstance(models, list | tuple) else [models]) if name}
+
+    @field_validator("compare_models")
+    @classmethod
+    def _known_rivals(cls, rivals: dict[str, Rival]) -> dict[str, Rival]:
+        for name, rival in rivals.items():
+            if rival.model or not rival.terms:
+                cls._known_model(rival.model or name)
+            cls._known_terms([*(rival.terms or ()), *rival.extra_terms])
+            cls._known_parameters(rival.fixed)
+        return rivals
 
     @field_validator("terms", "extra_terms")
     @classmethod

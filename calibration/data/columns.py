@@ -50,6 +50,8 @@ SPELLINGS = {
     "regular_price": ["listprice baseprice fullprice normalprice originalprice"],
     "store": [_keyed(_PLACES), f"{_PLACES} storename"],
     "rating": ["stars", "vendorrating"],
+    "mean_rating": [],
+    "rating_count": [],
     "reward": ["payoff"],
     "market": ["marketid", "city cityid"],
     "round": ["block"],
@@ -66,7 +68,7 @@ SPELLINGS = {
 }
 ROLES = {
     "transactions": "customer product date time order quantity price revenue regular_price store"
-    " rating reward market round",
+    " rating mean_rating rating_count reward market round",
     "choices": "occasion chosen customer product date order quantity price promotion available store",
     "sales": "product date quantity price revenue promotion",
     "products": "product price cost market",

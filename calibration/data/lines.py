@@ -103,7 +103,7 @@ class Lines:
         guessed_city = "market" in frame and "market" not in columns.stated and "city" in columns["market"]
         if guessed_city and frame.groupby("product", observed=True)["market"].nunique().max() > 1:
             del frame["market"], columns.found["market"]
-        for role in ("regular_price", "rating", "reward"):
+        for role in ("regular_price", "rating", "mean_rating", "rating_count", "reward"):
             if role in columns:
                 frame[role] = columns.numbers(role)
         if "rating" in frame and frame["rating"].dropna().between(0, 5).all() and frame["rating"].max() != 1:

@@ -10,6 +10,7 @@ from abm.documents import Document
 from calibration.fitting.fit import Fit
 from calibration.fitting.problem import Problem
 from calibration.fitting.terms import TRACKING
+from calibration.learners.outcomes import with_world
 
 LASTING = {"trend": 0.5}  # the rest of a recent swing fades within weeks
 
@@ -53,6 +54,7 @@ def market_after(problem: Problem, fit: Fit, lines: np.ndarray) -> Document:
     if len(fit.beta) > 1:
         membership = fit.memberships(panel, problem.tape.select(lines))[1]
         consumers[[f"segment_{number}" for number in document["segments"]]] = membership.round(6)
+    document |= with_world(panel.log[lines], products, now.names)
     return document | {
         "products": {"table": products},
         "consumers": document["consumers"] | {"table": consumers},

@@ -15,6 +15,7 @@ from calibration.fitting.newton import Newton, Prior
 from calibration.fitting.price import PriceResponse
 from calibration.fitting.problem import Estimate, Problem
 from calibration.fitting.profile import refine_parameters
+from calibration.learners.parameters import has_learner, search_parameters
 from calibration.replay.loop import record
 from calibration.replay.tape import Chunk, Tape
 from calibration.search import Dimension, SearchResult
@@ -59,8 +60,11 @@ class _Procedure:
         report_progress(TASK, 1, STAGES)
         fit = self.choose_shrinkage(fit)
         report_progress(TASK, 2, STAGES)
-        searched, found = self.search(fit)
-        fit, intervals = refine_parameters(problem, fit, searched, self.prior)
+        if has_learner(fit.names):
+            fit, found, intervals = search_parameters(problem, fit, self.prior)
+        else:
+            searched, found = self.search(fit)
+            fit, intervals = refine_parameters(problem, fit, searched, self.prior)
         problem.retune(fit)
         report_progress(TASK, 3, STAGES)
         fit = self.choose_segments(fit)

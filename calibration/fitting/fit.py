@@ -8,7 +8,7 @@ import pandas as pd
 from abm.behavior import Coefficients
 from abm.choice import probabilities
 from abm.executor import in_threads
-from abm.terms import TermKey
+from abm.terms import TermKey, term_class
 from calibration.replay.panel import Panel
 from calibration.replay.tape import Chunk, Tape
 
@@ -18,7 +18,7 @@ LEAST_PROBABILITY = 1e-12  # of a purchase that the model rules out, so that a l
 @dataclass(frozen=True)
 class Fit:
     names: tuple[str, ...]
-    beta: np.ndarray  # (segments, terms)
+    beta: np.ndarray  # (segments, terms); for a term that is followed alone, the chance of following it
     tremble: float = 0.0
     logit: bool = True
     appeal: np.ndarray | None = None  # per product
@@ -41,14 +41,35 @@ class Fit:
         return replace(self, beta=(self.shares @ self.beta)[None], shares=np.ones(1))
 
     def coefficients(self) -> Coefficients:
-        count = len(self.beta)
+        count, follow = len(self.beta), self.beta * np.isin(range(len(self.names)), self.alone)
+        rules = np.full(count, self.tremble), np.full(count, self.logit)
         return Coefficients(
-            tuple(self.keys.values()), self.beta, np.full(count, self.tremble), np.full(count, self.logit)
+            tuple(self.keys.values()), self.beta - follow, *rules, follow if self.alone else None
         )
+
+    @property
+    def alone(self) -> list[int]:
+        """The places of the terms that are followed alone, such as copying."""
+        return [k for k, name in enumerate(self.names) if term_class(name).followed_alone]
+
+    def modes(self, chunk: Chunk, segment: int, dtype: type = np.float32) -> list[np.ndarray]:
+        """The chance of each product under the own rule, and then under each term that is followed alone."""
+        beta, alone = self.beta[segment].copy(), self.alone
+        beta[alone] = 0
+        own = probabilities(chunk.utility(self.names, beta, self.appeal, dtype), self.logit)
+        followed = (chunk.utility([self.names[k]], np.ones(1), None, dtype) for k in alone)
+        return [own, *(probabilities(utility, logit=True) for utility in followed)]
+
+    def mixed(self, modes: list[np.ndarray], segment: int) -> np.ndarray:
+        """`modes`, or their columns for the chosen products, as one chance when the hand does not tremble."""
+        shares = own = modes[0]
+        for chance, followed in zip(self.beta[segment][self.alone], modes[1:], strict=True):
+            shares = shares + ((followed - own).T * (chance / (1 - self.tremble)).astype(own.dtype)).T
+        return shares
 
     def deliberate(self, chunk: Chunk, segment: int, dtype: type = np.float32) -> np.ndarray:
         """The chance of each product when the hand does not tremble."""
-        return probabilities(chunk.utility(self.names, self.beta[segment], self.appeal, dtype), self.logit)
+        return self.mixed(self.modes(chunk, segment, dtype), segment)
 
     def log_chances(self, tape: Tape) -> np.ndarray:
         """(purchases, segments), in the tape's order."""

@@ -34,7 +34,8 @@ class Prior:
     held: frozenset[str] = field(default_factory=frozenset)  # terms, or trembling_hand, that do not move
 
     def floors(self, names: tuple[str, ...]) -> list[float]:
-        return [0 if self.signs and not term_class(name).signed else -np.inf for name in names]
+        kinds = map(term_class, names)
+        return [0 if kind.followed_alone or (self.signs and not kind.signed) else -np.inf for kind in kinds]
 
 
 @dataclass
@@ -172,6 +173,9 @@ class Newton:
         # The hand's information explodes near zero, so it falls by stages.
         low = np.array([*self.prior.floors(fit.names) * len(fit.beta), now[-1] / 20]) - now
         high = np.append(np.full(fit.beta.size, np.inf), min(MAX_TREMBLE, now[-1] + 0.2) + 1e-9) - now
+        if alone := fit.alone:  # these chances and the hand share what the own rule has left to give
+            room = (MAX_TREMBLE - now[-1] - fit.beta[:, alone].sum(axis=1)).clip(0) / (len(alone) + 1) + 1e-9
+            high[:-1].reshape(fit.beta.shape)[:, alone], high[-1] = room[:, None], min(high[-1], room.min())
         move = np.zeros(len(now))
         if free.any():
             root = _root(curvature.reduced[np.ix_(free, free)])
@@ -221,7 +225,7 @@ class Newton:
     def split(self, fit: Fit, segments: int) -> Fit:
         """A pooled fit as segments, set apart along the line on which customers pull hardest against it."""
         point, free = self._evaluate(fit), self._free(fit)
-        free[-1] = False
+        free[[*fit.alone, -1]] = False
         root = _root(self._curvature(point).reduced[np.ix_(free, free)])
         pulls = linalg.solve_triangular(
             root, (point.scores - point.scores.mean(axis=0))[:, free].T, trans="T"

@@ -23,16 +23,16 @@ def refine_parameters(
     parameters = problem.parameters
     if not parameters:
         return fit, {}
-    profile, intervals = _Profile(problem, fit, prior), {}
+    profile, intervals = Profile(problem, fit, prior, problem.sample(PROFILE_CELLS)), {}
     profile.value_at(searched.settings)
     for parameter in parameters * (1 if len(parameters) == 1 else 3):
         intervals[parameter.name] = profile.refine(parameter)
     return profile.best, intervals
 
 
-class _Profile:
-    def __init__(self, problem: Problem, fit: Fit, prior: Prior) -> None:
-        self.problem, self.prior, self.lines = problem, prior, problem.sample(PROFILE_CELLS)
+class Profile:
+    def __init__(self, problem: Problem, fit: Fit, prior: Prior, lines: np.ndarray) -> None:
+        self.problem, self.prior, self.lines = problem, prior, lines
         self.tape, self.keys = record(problem.facts, fit.keys, self.lines), fit.keys
         self.best, self.most = fit, -np.inf
         self.value_at(fit.settings)

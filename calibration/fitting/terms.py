@@ -40,6 +40,8 @@ def terms_for(panel: Panel) -> list[str]:
         family, _, argument = name.partition(":")
         if term_class(name).draws:
             raise InputError(f"terms: {name} draws its values at random, so it has no likelihood to fit.")
+        if term_class(name).followed_alone and (job.goal, job.rule) != ("log_loss", "logit"):
+            raise InputError(f"terms: {name} is a chance, so set `objective: log_loss` and `choice: logit`.")
         if argument == "*":
             arguments = market.scenario.promotion_kinds if family == "promotion" else _groupings(panel)
             names += [f"{family}:{each}" for each in arguments]

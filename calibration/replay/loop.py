@@ -35,10 +35,14 @@ class OnLog(MarketModel):
         for self.day in np.unique(days).tolist():
             self.run_day()
 
+    def apart(self, lines: slice) -> np.ndarray:
+        """A label for each of a day's lines. Neighbours with the same one go through the loop together."""
+        return self.panel.local[lines]
+
     def occasions(self) -> list[Occasions]:
         panel, luck = self.panel, self.luck("day", self.day)
         first, last = np.searchsorted(panel.day, [self.day, self.day + 1])
-        edges = [first, *(first + 1 + np.flatnonzero(np.diff(panel.local[first:last]))), last]
+        edges = [first, *(first + 1 + np.flatnonzero(np.diff(self.apart(slice(first, last))))), last]
         occasions = []
         for rows in (slice(*bounds) for bounds in pairwise(edges) if first < last):
             key = occasion_keys(self.market.population.keys, panel.consumer[rows], panel.number[rows], luck)
@@ -60,7 +64,9 @@ class OnLog(MarketModel):
         facts = panel.product[line], panel.quantity[line], panel.price[line], outcome
         # Without dates, one customer's held-out purchase may lie in another's future.
         private = None if panel.dated else ~panel.training[line]
-        return Purchases(block.day, block.consumer, block.store, block.key, *facts, private=private)
+        listing = None if panel.listing is None else panel.listing[line]
+        who = block.day, block.consumer, block.store, block.key
+        return Purchases(*who, *facts, private=private, listing=listing)
 
 
 class Replay(OnLog):
@@ -86,6 +92,12 @@ class Replay(OnLog):
         self._pending: dict[int, list[Chunk]] = {}
         self._pending_cells: dict[int, int] = {}
         self._tape = Tape()
+
+    def apart(self, lines: slice) -> np.ndarray:
+        """Markets in which no line is wanted are only observed, so they need not be kept apart."""
+        local = self.panel.local[lines]
+        wanted = np.bincount(local, self.wanted[lines]) > 0
+        return np.where(wanted[local], local, -1)
 
     def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
         if self._needs_shelves and self.wanted[occasions.line].any():

@@ -14,6 +14,7 @@ from abm.market import Market
 from abm.network import edge_list
 from calibration.data import Dataset
 from calibration.job import Job
+from calibration.learners.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
 
 DEFAULT_FRACTION = 0.25
 MIN_TRAINING = 10
@@ -57,8 +58,7 @@ class Panel:
         self.store = self.stores_of(log).clip(0)
         self.number = log.groupby(["day", "customer"]).cumcount().to_numpy(np.uint64)
         self.price, self.quantity = log["price"].to_numpy(float), log["quantity"].to_numpy(float)
-        outcomes = [log[name].to_numpy(float) for name in ("rating", "reward") if name in log]
-        self.outcome = outcomes[0] if outcomes else None
+        self.outcome, self.listing = outcomes_of(log), listings_of(log)
 
     def __len__(self) -> int:
         return len(self.log)
@@ -120,6 +120,7 @@ class Panel:
         own = self.job.attributes or [name for name in products if name not in NOT_ATTRIBUTES]
         self.categories = [name for name in own if name in products and products[name].dtype.kind != "f"]
         products = products.drop(columns=["appeal", "appeal_error"], errors="ignore")
+        products = without_later_ratings(products, log)
         return products.assign(price=reference, reference_price=reference).reset_index()
 
     def _consumers(self, log: pd.DataFrame, training: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
@@ -147,7 +148,7 @@ class Panel:
         consumers = self._consumers(log, training, products)
         known = consumers.drop(columns=["customer", "market"], errors="ignore").notna().to_numpy().any()
         network: Any = job.network or {"kind": "similarity" if known else "none"}
-        scales = job.scales.model_dump(exclude_unset=True)
+        scales = outcome_scales(training) | job.scales.model_dump(exclude_unset=True, exclude_none=True)
         if job.scales.price is None:
             level = training["price"].mean()
             scales["price"] = (

@@ -68,7 +68,7 @@ class Chunk:
         )
         utility = base.astype(dtype, copy=False).take(self.absent.row, axis=0)
         for name, coefficient in zip(names, beta, strict=True):
-            for form in self.values[name] if coefficient else ():
+            for form in self.values[name] if np.any(coefficient) else ():
                 form.add_to(utility, np.full(len(utility), coefficient, dtype))
         return utility
 

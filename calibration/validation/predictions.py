@@ -24,7 +24,7 @@ def predict(fit: Fit, panel: Panel, tape: Tape, membership: np.ndarray | None = 
 
     def of(chunk: Chunk) -> dict[str, np.ndarray]:
         rows = np.arange(len(chunk.line))
-        if len(fit.beta) == 1:
+        if len(fit.beta) == 1 and not fit.alone:
             scores = chunk.utility(fit.names, fit.beta[0], fit.appeal, np.float64)
             shares = probabilities(scores, fit.logit)
         else:

@@ -1,0 +1,1 @@
+"""Fitting consumers who learn: to order logs and laboratory tasks, pooled or per person."""

@@ -1,0 +1,55 @@
+"""A learner's parameters: the hybrid searches them together, with Newton steps on the weights inside."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from abm.learning import Learner
+from abm.randomness import keys_of, uniform
+from abm.terms import term_class
+from calibration.fitting.fit import Fit
+from calibration.fitting.newton import Prior
+from calibration.fitting.problem import Problem
+from calibration.fitting.profile import Profile
+from calibration.search import Dimension, SearchResult
+
+SAMPLE_CELLS = 2_000_000
+SAMPLE_MARKET_DAYS = 1000  # a replay also pays for each day of each market, however few its orders
+EVALUATIONS = 12  # for each parameter
+
+
+def has_learner(names: Iterable[str]) -> bool:
+    return any(issubclass(kind, Learner) or kind.followed_alone for kind in map(term_class, names))
+
+
+def parameter_sample(problem: Problem) -> np.ndarray:
+    """The training lines of some whole markets, thinned where they are still too many."""
+    panel = problem.panel
+    catalog, local = panel.market.catalog, panel.local[panel.training]
+    count = len(catalog.markets)
+    cells = np.bincount(local, minlength=count) * np.bincount(catalog.local)
+    days = np.bincount(np.unique(panel.day[panel.training] * count + local) % count, minlength=count)
+    order = uniform(keys_of(catalog.markets), problem.job.seed, "markets").argsort()
+    cost = np.maximum(cells / SAMPLE_CELLS, days / SAMPLE_MARKET_DAYS)[order]
+    taken = order[cost.cumsum() - cost < 1]
+    lines = np.isin(panel.local, taken)
+    return lines & problem.sample(int(SAMPLE_CELLS * cells.sum() / cells[taken].sum()) + 1)
+
+
+def search_parameters(
+    problem: Problem, fit: Fit, prior: Prior
+) -> tuple[Fit, SearchResult, dict[str, tuple[float, float]]]:
+    """The best fit, the search that led to it, and each parameter's 90% interval with the others held."""
+    parameters, lines = problem.parameters, parameter_sample(problem)
+    profile, names = Profile(problem, fit, prior, lines), [each.name for each in parameters]
+
+    def loss(points: np.ndarray) -> np.ndarray:
+        values = [profile.value_at(dict(zip(names, point, strict=True))) for point in points.tolist()]
+        return -np.array(values) / lines.sum()
+
+    dimensions = [Dimension(each.name, *each.search_bounds, log=each.log) for each in parameters]
+    start = np.array([fit.settings[name] for name in names])
+    found = problem.search(loss, dimensions, max(1, EVALUATIONS * len(names)), start)
+    loss(found.best[None])  # a resumed search has not scored its best point in this run
+    intervals = {each.name: profile.refine(each) for each in parameters}
+    return profile.best, found, intervals

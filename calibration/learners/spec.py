@@ -1,0 +1,42 @@
+"""The parts of a calibration job that concern learners."""
+
+from pydantic import Field
+
+from abm.schema import Names, Strict
+
+LEARNERS = {
+    "delta_rule": ("delta_mean",),
+    "win_stay_lose_shift": ("win_stay",),
+    "mean_tracker": ("tracker_mean",),
+    "directed_exploration": ("tracker_mean", "tracker_uncertainty"),
+    "random_exploration": ("tracker_confidence",),
+    "directed_and_random": ("tracker_mean", "tracker_uncertainty", "tracker_confidence"),
+    "gp_mean": ("gp_mean",),
+    "gp_ucb": ("gp_mean", "gp_uncertainty"),
+    "decision_biasing": ("delta_mean", "copying"),
+    "value_shaping": ("shaped_mean",),
+}
+
+
+class Rival(Strict):
+    """One of the models that a job compares."""
+
+    model: str | None = None
+    """A named model; by default the one that this entry is called."""
+    terms: Names | None = None
+    """Terms to fit in place of a named model's."""
+    extra_terms: Names = []  # noqa: RUF012
+    """Terms to fit beside them, in this model alone."""
+    fixed: dict[str, float] = {}  # noqa: RUF012
+    """Values to hold in this model alone."""
+
+
+class Lab(Strict):
+    """How a laboratory task was run. A `round` column in the log restarts beliefs in any case."""
+
+    reveals: int = Field(0, ge=0)
+    """How many trials at the start of each round were shown or forced. They teach, and are not scored."""
+    others_choices: dict[str, str] = {}  # noqa: RUF012
+    """For each product, the log's column that counts the choices of it which the person could see."""
+    own_choice_counted: bool = False
+    """Whether those counts include the person's own previous choice, which is then taken off."""
