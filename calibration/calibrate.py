@@ -17,6 +17,7 @@ from calibration.fitting.by_likelihood import fit_by_likelihood
 from calibration.fitting.demand import Slope
 from calibration.fitting.problem import Estimate, Problem
 from calibration.job import Job
+from calibration.learners.parameters import learner_notes
 from calibration.replay.panel import Panel
 from calibration.validation import customers
 from calibration.validation.backtest import Backtest, backtest
@@ -56,7 +57,7 @@ def calibrate_dataset(dataset: Dataset, job: Job, checkpoints: Path | None = Non
             job, estimate, scenario, demand, int(panel.training.sum()), problem.facts.supplied
         )
         result.tables = {"ledger": dataset.ledger, "weights": weight_table(problem, estimate)}
-        result.notes = list(dataset.notes)
+        result.notes = [*dataset.notes, *learner_notes(problem)]
         if impossible := sum((~chunk.possible).sum() for chunk in problem.tape):
             result.notes.append(
                 f"{impossible:,} purchases are of a product that the price list marks as not available. "

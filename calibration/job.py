@@ -153,6 +153,12 @@ class Job(Strict):
         return list(dict.fromkeys([*(self.terms or MODELS[self.model].terms), *self.extra_terms]))
 
     @model_validator(mode="after")
+    def _reads_lab_columns(self) -> Self:
+        if self.lab and not self.lab.columns.items() <= self.data.columns.items():
+            self.data = self.data.model_copy(update={"columns": self.data.columns | self.lab.columns})
+        return self
+
+    @model_validator(mode="after")
     def _can_be_scored(self) -> Self:
         if self.rule == "max" and self.goal == "log_loss" and self.fixed.get("trembling_hand") == 0:
             raise ValueError(

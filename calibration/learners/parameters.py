@@ -53,3 +53,29 @@ def search_parameters(
     loss(found.best[None])  # a resumed search has not scored its best point in this run
     intervals = {each.name: profile.refine(each) for each in parameters}
     return profile.best, found, intervals
+
+
+def learner_notes(problem: Problem, searched: bool = True) -> list[str]:
+    """What a reader should know of how the learners and the public ratings were fitted."""
+    panel, names, notes = problem.panel, [*problem.start.names, *problem.silent], []
+    if searched and has_learner(names) and problem.parameters:
+        lines, markets = parameter_sample(problem), len(panel.market.catalog.markets)
+        where = f", in {len(np.unique(panel.local[lines]))} of {markets:,} markets" if markets > 1 else ""
+        if lines.sum() < panel.training.sum():
+            notes.append(
+                f"The learner's parameters were searched on a sample of {lines.sum():,} training choices"
+                f"{where}. The weights were then fitted on all {panel.training.sum():,}."
+            )
+    reads_ratings = {"rating", "rating_count"} & set(names) or problem.start.settings.get("trust_in_ratings")
+    if reads_ratings and "mean_rating" in panel.dataset.products:
+        if "mean_rating" not in panel.market.catalog.table:
+            notes.append(
+                "The products table's public ratings are later than the log's start, so they are not used. "
+                "Each product's come from its own earlier orders."
+            )
+        elif panel.listing is None:
+            notes.append(
+                "The products table's public ratings are taken as those at the log's start. If they are later, "
+                "they flatter the fit: leave them out, or give each order's `mean_rating` and `rating_count`."
+            )
+    return notes

@@ -40,3 +40,8 @@ class Lab(Strict):
     """For each product, the log's column that counts the choices of it which the person could see."""
     own_choice_counted: bool = False
     """Whether those counts include the person's own previous choice, which is then taken off."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The counts, as entries of `data.columns`."""
+        return {f"others who chose {product}": header for product, header in self.others_choices.items()}

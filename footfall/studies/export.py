@@ -11,6 +11,7 @@ from abm.documents import as_files
 from abm.events import Promotion
 from abm.market import NO_STORE, Market
 from abm.network import edge_list
+from abm.terms import declared_parameters
 
 FIRST_MONDAY = date(2024, 1, 1)
 
@@ -112,6 +113,9 @@ def calibration_files(market: Market) -> dict[str, Any]:
     }
     if scenario.world:
         job["scales"] |= dict(zip(["outcome_mean", "outcome_spread"], market.outcome_scale, strict=True))
+    stated = scenario.behavior.model_extra or {}
+    if fixed := {name: value for name, value in stated.items() if not declared_parameters()[name].fit}:
+        job["fixed"] = fixed  # what no calibration fits
     if scenario.network.kind in ("complete", "none"):
         job["network"] = {"kind": scenario.network.kind}
     return as_files(job, "job.yaml")
