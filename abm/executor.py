@@ -1,4 +1,4 @@
-"""Where work runs: on local threads, or on a Dask cluster. Results never depend on which."""
+"""Where work runs: on local threads or processes, or on a Dask cluster. Results never depend on which."""
 
 import os
 import pickle
@@ -10,9 +10,11 @@ from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from abm.errors import InputError
 from abm.progress import Listener, Progress, listening, report_progress
@@ -23,6 +25,7 @@ Result = TypeVar("Result")
 
 MAX_WORKERS = 1024
 CONNECT_SECONDS = 10.0
+QUEUED_ON_CLUSTER = 64  # long calls beyond its threads, so that an adaptive cluster sees a reason to grow
 
 
 class _Cluster:
@@ -54,6 +57,13 @@ class _Cluster:
         self.sent.append((shared, future))
         return future
 
+    def submit(self, call: Callable[[], Any]) -> Any:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "Sending large graph"
+            return self.client.submit(call, key=f"job-{uuid4().hex}")
+
+    def dropped(self) -> ConnectionError:
+        return ConnectionError(f"The Dask scheduler at '{self.address}' dropped the work.")
+
     def run(self, function: Callable, shared: object, items: list) -> Generator:
         remote = self.send(shared)
         # A partial keeps Dask from reading an item's tuples and strings as parts of its graph.
@@ -64,7 +74,7 @@ class _Cluster:
                 yield pending[0].result()
                 pending.popleft()
         except CancelledError:
-            raise ConnectionError(f"The Dask scheduler at '{self.address}' dropped the work.") from None
+            raise self.dropped() from None
         finally:
             if pending and self.client.status == "running":
                 self.client.cancel(list(pending))
@@ -112,6 +122,10 @@ def thread_count() -> int:
     return _current.get().threads
 
 
+def on_cluster() -> bool:
+    return _current.get().cluster is not None
+
+
 def spread(
     function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], task: str | None = None
 ) -> Iterator[Result]:
@@ -130,6 +144,59 @@ def spread(
     else:
         results = _inline(function, shared, work, executor)
     return _reporting(results, task, len(work)) if task else results
+
+
+def each_apart(
+    function: Callable[..., Result], calls: Iterable[tuple[Item, tuple]], count: int
+) -> Generator[tuple[Item, Result | Exception]]:
+    """For long calls that hold the GIL: run `function(*arguments)` in other processes, here or on a cluster.
+
+    `calls` gives about `count` pairs of a label and arguments, and is read as workers come free. Each label
+    comes back as soon as its call ends, with the result or with the exception that it raised.
+    """
+    executor = _current.get()
+    cluster, workers = executor.cluster, min(executor.threads, count)
+    if cluster:
+        room = sum(cluster.client.nthreads().values()) + QUEUED_ON_CLUSTER
+        for label, result in _as_finished(cluster.submit, function, calls, room):
+            if isinstance(result, CancelledError):
+                raise cluster.dropped()
+            yield label, result
+    elif workers > 1:
+        from abm.processes import worker_processes
+
+        with worker_processes(workers, function.__module__) as submit:
+            yield from _as_finished(submit, function, calls, workers + 1)
+    else:
+        for label, arguments in calls:
+            with ExitStack() if executor is _SERIAL else listening(None):
+                result = _outcome(partial(function, *arguments))
+            yield label, result
+
+
+def _outcome(call: Callable[[], Result]) -> Result | Exception:
+    try:
+        return call()
+    except Exception as error:
+        return error
+
+
+def _as_finished(submit: Callable, function: Callable, calls: Iterable, room: int) -> Generator:
+    ended: SimpleQueue = SimpleQueue()
+    running, calls = {}, iter(calls)
+    while True:
+        for label, arguments in islice(calls, room - len(running)):
+            future = submit(partial(_alone, _apply, arguments, function))
+            running[future] = label
+            future.add_done_callback(ended.put)
+        if not running:
+            return
+        future = ended.get()
+        yield running.pop(future), _outcome(future.result)
+
+
+def _apply(function: Callable, arguments: tuple) -> Any:
+    return function(*arguments)
 
 
 def _reporting(results: Generator, task: str, total: int) -> Iterator:

@@ -50,6 +50,11 @@ class Source:
         counts.index = counts.index.astype(str)
         return counts[counts > 0].sort_index().sort_values(ascending=False, kind="stable").rename("rows")
 
+    def size(self, category: Category | None) -> int:
+        """The number of usable lines in a category."""
+        chosen = [self._select(column, values) for column, values in self._filter(category).items()]
+        return int(np.all([self.log.frame["reason"] == 0, *chosen], axis=0).sum())
+
     def dataset(self, category: Category | None = None) -> Dataset:
         """One category's tables. By default, those of the job's own `category`, or of the whole log."""
         wanted = self._filter(self.spec.category if category is None else category)

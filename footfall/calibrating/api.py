@@ -7,29 +7,39 @@ from typing import Any
 import pandas as pd
 
 from abm.documents import Overrides, load_document, name_of, parse_overrides
-from abm.errors import blame
-from calibration.calibrate import calibrate_dataset
+from abm.errors import InputError, blame
 from calibration.data import load_dataset
 from calibration.job import Job
-from footfall.calibrating.result import Calibration
-from footfall.output import perform
+from calibration.matrix import MatrixJob
+from footfall.calibrating.batch import BatchRun, Given
+from footfall.calibrating.one_job import fit_job
+from footfall.output import Result, perform
+from footfall.output.manifest import Hashes
 
 JobSource = str | Path | pd.DataFrame | Mapping[str, Any] | Job
+AXES = {"data.category": "categories", "model": "models", "seed": "seeds"}
 
 
-def load_job(source: JobSource, overrides: Overrides = (), seed: int | None = None) -> Job:
-    """A job from its file or mapping. A bare table of transactions gets the default job."""
+def load_job(source: JobSource, overrides: Overrides = (), seed: int | None = None) -> MatrixJob:
+    """A job from its file or mapping. A bare table of transactions gets the default job.
+
+    An override of the category, model or seed takes the place of a matrix's list of them.
+    """
     is_file = isinstance(source, str | Path)
     if isinstance(source, pd.DataFrame) or (
         is_file and Path(str(source)).suffix.lower() not in (".yaml", ".yml")
     ):
         source = {"data": {"transactions": source}}
-    return load_document(Job, source, parse_overrides(overrides) | ({} if seed is None else {"seed": seed}))
+    changes = parse_overrides(overrides) | ({} if seed is None else {"seed": seed})
+    job = load_document(MatrixJob, source, changes)
+    if job.matrix:
+        job.matrix = job.matrix.model_copy(update={AXES[key]: None for key in AXES.keys() & changes.keys()})
+    return job
 
 
 def calibrate(
-    job: JobSource,
-    *,
+    job: JobSource | list[JobSource],
+    *more_jobs: JobSource,
     seed: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -37,23 +47,49 @@ def calibrate(
     out: str | Path | None = None,
     resume: bool = False,
     overwrite: bool = False,
-) -> Calibration:
-    """Fit a market to a transaction log, and score it on purchases that the fit has not seen."""
-    spec = load_job(job, overrides, seed)
+) -> Any:
+    """Fit a market to a transaction log, and score it on purchases that the fit has not seen.
 
-    def work(checkpoints: Path | None) -> Calibration:
-        dataset = load_dataset(spec.data)
-        with blame(name_of(job, "The job")):
-            return Calibration.of(calibrate_dataset(dataset, spec, checkpoints))
+    One job gives a `Calibration`. Several, a list, or a job with a `matrix` give a `Batch`, in which a job
+    that fails does not stop the rest.
+    """
+    hashes: Hashes = {}
 
-    return perform(
-        "calibrate",
-        work,
-        settings=spec,
-        seed=spec.seed,
-        workers=workers,
-        scheduler=scheduler,
-        out=out,
-        resume=resume,
-        overwrite=overwrite,
-    )
+    def performed(work: Any, settings: Any, seed: int | None) -> Result:
+        options: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "out": out, "hashes": hashes}
+        return perform(
+            "calibrate", work, settings=settings, seed=seed, resume=resume, overwrite=overwrite, **options
+        )
+
+    def read(source: JobSource) -> MatrixJob | InputError:
+        try:
+            return load_job(source, overrides, seed)
+        except InputError as error:
+            return error
+
+    sources = [*(job if isinstance(job, list | tuple) else [job]), *more_jobs]
+    specs = [read(source) for source in sources]
+    if not any(isinstance(spec, MatrixJob) for spec in specs):
+        raise InputError("\n".join(dict.fromkeys(map(str, specs))) or "Give at least one job.")
+
+    if isinstance(only := specs[0], MatrixJob) and not (more_jobs or only.matrix or sources[0] is not job):
+
+        def alone(checkpoints: Path | None) -> Result:
+            dataset = load_dataset(only.data)
+            with blame(name_of(job, "The job")):
+                return fit_job(dataset, only, checkpoints)
+
+        return performed(alone, only, only.seed)
+
+    given: list[Given] = [(_name(source, spec), spec) for source, spec in zip(sources, specs, strict=True)]
+    folder = None if out is None else Path(out).expanduser()
+    settings = [{"name": name, "job": spec if isinstance(spec, Job) else None} for name, spec in given]
+    return performed(lambda saves: BatchRun(folder, saves, hashes).run(given, resume), settings, seed)
+
+
+def _name(source: JobSource, spec: MatrixJob | InputError) -> str:
+    """The file's name, or its folder's if the file is just called job.yaml."""
+    if not isinstance(source, str | Path):
+        return getattr(spec, "name", None) or "job"
+    path = Path(source)
+    return path.parent.name.strip(".") or "job" if path.stem == "job" else path.stem

@@ -30,14 +30,14 @@ class Demo(Calibration):
 
     def _question(self) -> str:
         return (
-            f"What if the best seller, product {self.promotion['products'][0]}, is promoted at {DISCOUNT:.0%} "
-            f"off in weeks {FIRST_WEEK} to {LAST_WEEK} after the log ends?"
+            f"What if the best seller, product {self.promotion['products'][0]}, is promoted at "
+            f"{DISCOUNT:.0%} off in weeks {FIRST_WEEK} to {LAST_WEEK} after the log ends?"
         )
 
     def lead(self) -> list[str]:
         opening = (
-            f"Footfall fitted a simulated market to {self.summary['training']['purchases']:,} real purchases, "
-            "checked it on later ones that it had not seen, and then asked it a what-if question."
+            f"Footfall fitted a simulated market to {self.summary['training']['purchases']:,} real "
+            "purchases, checked it on later ones that it had not seen, and then asked it a what-if question."
         )
         return [opening, *super().lead(), f"{self._question()} {self.what_if.lead()[0]}"]
 
@@ -48,8 +48,8 @@ class Demo(Calibration):
         fit, details = list(super().sections()), self.what_if.details(*self.what_if.variants)
         answer = Section("What if: a promotion", [self._question(), " ".join(self.what_if.lead()), *details])
         onward = [
-            "This folder holds the fitted market as scenario.yaml, and the what-if as promotion.yaml. Edit that, "
-            "and run it here with: footfall compare scenario.yaml promotion.yaml",
+            "This folder holds the fitted market as scenario.yaml, and the what-if as promotion.yaml. "
+            "Edit that, and run it here with: footfall compare scenario.yaml promotion.yaml",
             "To fit your own transactions, start with: footfall init YOUR_TABLE.csv",
             CREDIT,
         ]

@@ -10,7 +10,10 @@ from footfall.cli.runner import call
 
 
 def command(
-    job: Annotated[Path, Argument(metavar="JOB", help="A calibration job, or a table of transactions.")],
+    jobs: Annotated[
+        list[Path],
+        Argument(metavar="JOB...", help="Calibration jobs, or tables of transactions. Several make a batch."),
+    ],
     out: options.Out = None,
     seed: options.Seed = None,
     overrides: options.Overrides = None,
@@ -22,7 +25,7 @@ def command(
     """Fit a market to transactions, and score it on purchases that it has not seen."""
     call(
         "calibrate",
-        job,
+        *jobs,
         out=out,
         seed=seed,
         overrides=overrides,

@@ -18,7 +18,7 @@ Replicates = Annotated[
     int | None, Option("--replicates", metavar="N", min=1, help="How many times to repeat the simulation.")
 ]
 Workers = Annotated[
-    int | None, Option("--workers", metavar="N", min=1, help="Threads to use. Default: one per core.")
+    int | None, Option("--workers", metavar="N", min=1, help="Cores to use. Default: all of them.")
 ]
 Overrides = Annotated[
     list[str] | None,

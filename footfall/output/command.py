@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from abm.errors import InputError
 from abm.executor import using
 from footfall.output.folder import claim_folder
-from footfall.output.manifest import Input, Provenance
+from footfall.output.manifest import Hashes, Input, Provenance
 from footfall.output.result import Result
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -26,6 +26,7 @@ def perform(
     out: str | Path | None = None,
     resume: bool = False,
     overwrite: bool = False,
+    hashes: Hashes | None = None,
 ) -> AnyResult:
     """Claim `out`, call `work` on the chosen workers, and save its result. Without `out`, write nothing.
 
@@ -34,7 +35,7 @@ def perform(
     """
     if resume and out is None:
         raise InputError("To resume, name the folder of the earlier run with -o (`out` in Python).")
-    provenance = Provenance.of(command, settings, inputs, seed)
+    provenance = Provenance.of(command, settings, inputs, seed, hashes)
     claim = (
         nullcontext() if out is None else claim_folder(out, provenance, resume=resume, overwrite=overwrite)
     )

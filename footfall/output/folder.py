@@ -96,6 +96,10 @@ def _refusal(path: Path, resume: bool, started: bool, finished: bool) -> str:
     return f"{problem} Choose another folder with -o, or pass --overwrite to write there anyway."
 
 
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
@@ -118,13 +122,15 @@ def claim_folder(
         except Timeout:
             raise InputError(f"Another run is writing to {path}. Wait, or choose another folder.") from None
         except OSError as error:
+            if is_disk_full(error):
+                raise
             raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another folder.") from error
         cleanup.callback(folder._tidy)
         try:
             folder._start(resume, overwrite)
             yield folder
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if not is_disk_full(error):
                 raise
             advice = f"The disk is full, so {path} is not finished. Free some space, then use --resume."
             raise OSError(error.errno, advice) from error

@@ -21,6 +21,9 @@ from abm.errors import InputError
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 Input: TypeAlias = Path | pd.DataFrame
+Hashes: TypeAlias = dict[
+    Path | int, str | None
+]  # by a file's path, or the id of a DataFrame that is still alive
 
 
 def _rows_or_path(source: Input) -> Any:
@@ -79,21 +82,24 @@ class Provenance:
 
     @classmethod
     def of(
-        cls, command: str, settings: Any = None, inputs: Iterable[Input] = (), seed: int | None = None
+        cls,
+        command: str,
+        settings: Any = None,
+        inputs: Iterable[Input] = (),
+        seed: int | None = None,
+        hashes: Hashes | None = None,
     ) -> Self:
-        """Hash `inputs`, and every Path and DataFrame in `settings`."""
+        """Hash `inputs`, and every Path and DataFrame in `settings`. Those in `hashes` are not read again."""
         seen: dict[Path | int, dict[str, Any]] = {}
+        known = {} if hashes is None else hashes
 
         def describe(source: Input) -> dict[str, Any]:
-            if isinstance(source, pd.DataFrame):
-                if id(source) not in seen:
-                    seen[id(source)] = {"rows": len(source), "sha256": content_hash(source)}
-                return seen[id(source)]
-            path = source.resolve()
-            if path not in seen:
+            key = source.resolve() if isinstance(source, Path) else id(source)
+            if key not in known:
                 # A missing file is for its reader to explain.
-                seen[path] = {"path": str(path), "sha256": content_hash(path) if path.is_file() else None}
-            return seen[path]
+                known[key] = None if isinstance(key, Path) and not key.is_file() else content_hash(source)
+            what = {"path": str(key)} if isinstance(source, Path) else {"rows": len(source)}
+            return seen.setdefault(key, {**what, "sha256": known[key]})
 
         resolved = plain(settings, describe)
         given = [command, seed, settings, list(inputs)]

@@ -1,7 +1,7 @@
 """Tables for people to read, formatted alike in a report, a notebook and a terminal."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -34,6 +34,7 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
     caption: str = ""
     max_rows: int = 50
+    links: Sequence[str] = ()  # where each row's first cell leads, in a report
 
     @classmethod
     def of(cls, table: "Table | pd.DataFrame", max_rows: int = 50) -> "Table":

@@ -1,0 +1,186 @@
+"""Many calibrations in one go. Each log is read once, and each job is saved as soon as it is done."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from abm.documents import validate
+from abm.errors import InputError
+from abm.executor import each_apart, on_cluster
+from abm.files import write_atomically
+from abm.progress import report_progress
+from abm.terms import TERMS
+from calibration.data import Dataset, DataSpec, Source, load_source
+from calibration.job import Job
+from calibration.matrix import MatrixJob
+from footfall.calibrating.batch_report import JOBS, Batch, Outcome
+from footfall.calibrating.one_job import fit_job
+from footfall.output import Provenance, Result
+from footfall.output.folder import is_disk_full
+from footfall.output.manifest import Hashes, plain, read_manifest
+
+Given = tuple[str, MatrixJob | InputError]
+"""A job file's name, and what came of reading it."""
+
+
+@dataclass(eq=False)
+class _Pending:
+    outcome: Outcome
+    job: Job
+    log: str  # the same for jobs that read the same tables in the same way
+    provenance: Provenance
+
+
+class BatchRun:
+    def __init__(self, folder: Path | None, checkpoints: Path | None, hashes: Hashes) -> None:
+        self.folder, self.checkpoints, self.hashes = folder, checkpoints, hashes
+        self.outcomes: list[Outcome] = []
+        self.pending: list[_Pending] = []
+        self.notes: list[str] = []
+        self._sources: dict[str, Source] = {}
+        self._names = Counter[str]()
+
+    def run(self, given: Sequence[Given], resume: bool) -> Batch:
+        for name, spec in given:
+            self._plan(name, spec)
+        if self.checkpoints:  # marks the folder as work to resume, even before a search has begun
+            write_atomically(self.checkpoints / "jobs.txt", "\n".join(each.job for each in self.outcomes))
+        if resume:
+            self.pending = [each for each in self.pending if not self._recall(each)]
+        self._report_progress()
+        with closing(each_apart(_fit, self._tasks(), len(self.pending))) as finished:
+            for each, result in finished:
+                self._finish(each, result)
+        self._report_progress()
+        titles = [spec.name for _, spec in given if isinstance(spec, MatrixJob)]
+        return Batch.of(titles[0] if len(given) == len(titles) == 1 else None, self.outcomes, self.notes)
+
+    def _plan(self, name: str, spec: MatrixJob | InputError) -> None:
+        if isinstance(spec, InputError):
+            self._outcome(name).fail(spec)
+            return
+        tables = spec.data.model_dump(exclude={"category"})
+        log = json.dumps(plain(tables, lambda t: str(t.resolve()) if isinstance(t, Path) else id(t)))
+        try:
+            cells, notes = spec.cells(lambda: self._source(log, spec.data))
+        except InputError as error:
+            self._outcome(name).fail(error)
+            return
+        self.notes += notes
+        matrix = spec.matrix
+        for category, document in cells:
+            model, seed = document.get("model", spec.model), document.get("seed", spec.seed)
+            parts = [category or name, matrix and matrix.models and model]
+            parts.append(matrix and matrix.seeds and f"seed {seed}")
+            outcome = self._outcome(" ".join(filter(None, parts)), category or spec.name or name, model, seed)
+            try:
+                job = validate(Job, document, name)
+            except InputError as error:
+                outcome.fail(error)
+                continue
+            provenance = Provenance.of("calibrate", job, seed=seed, hashes=self.hashes)
+            self.pending.append(_Pending(outcome, job, log, provenance))
+
+    def _outcome(
+        self, label: str, category: str | None = None, model: str | None = None, seed: int | None = None
+    ) -> Outcome:
+        """Named so that it can be a folder on any system, and differs from the others in any letter case."""
+        name = (
+            re.sub(r"\W+", "-", label.casefold()).encode()[:120].decode(errors="ignore").strip("-") or "job"
+        )
+        self._names[name] += 1
+        name += f"~{self._names[name]}" if self._names[name] > 1 else ""
+        self.outcomes.append(Outcome(name, category or label, model, seed))
+        return self.outcomes[-1]
+
+    def _source(self, log: str, spec: DataSpec) -> Source:
+        if log not in self._sources:
+            self._sources[log] = load_source(spec.model_copy(update={"category": None}))
+        return self._sources[log]
+
+    def _recall(self, each: _Pending) -> bool:
+        """Whether an earlier run finished this very job."""
+        folder = Path(self.folder or "", JOBS, each.outcome.job)
+        with suppress(InputError, OSError, ValueError):
+            manifest = read_manifest(folder)
+            whole = all((folder / name).is_file() for name in manifest["files"])
+            if whole and manifest["fingerprint"] == each.provenance.fingerprint:
+                each.outcome.summary = json.loads((folder / "summary.json").read_bytes())
+        return each.outcome.summary is not None
+
+    def _tasks(self) -> Iterator[tuple[_Pending, tuple]]:
+        """Made as the workers need them. The costliest go first, so that the workers finish together."""
+        for log in dict.fromkeys(each.log for each in self.pending):
+            jobs = [each for each in self.pending if each.log == log]
+            try:
+                source = self._source(log, jobs[0].job.data)
+            except Exception as error:
+                self._fail(jobs, error)
+                continue
+            del self._sources[log]
+            for category, group in _by_size(jobs, source):
+                try:
+                    dataset = source.dataset(category)
+                except Exception as error:
+                    self._fail(group, error)
+                    continue
+                for each in sorted(group, key=lambda each: -len(each.job.wanted_terms)):
+                    saves = self.checkpoints and not on_cluster()  # a cluster has no disk of ours
+                    checkpoints = Path(self.checkpoints or "", each.outcome.job).resolve() if saves else None
+                    yield each, (dataset, _without_tables(each.job), checkpoints, dict(TERMS))
+
+    def _fail(self, jobs: list[_Pending], error: Exception) -> None:
+        if is_disk_full(error):
+            raise error
+        for each in jobs:
+            each.outcome.fail(error)
+
+    def _finish(self, each: _Pending, result: Result | Exception) -> None:
+        if isinstance(result, Exception):
+            self._fail([each], result)
+        else:
+            result.provenance = each.provenance
+            if self.folder:
+                result.save(self.folder / JOBS / each.outcome.job, overwrite=True)
+            else:
+                each.outcome.result = result
+            each.outcome.summary = plain(result.summary)
+        self._report_progress()
+
+    def _report_progress(self) -> None:
+        done = sum(each.status != "waiting" for each in self.outcomes)
+        report_progress("Jobs", done, len(self.outcomes))
+
+
+def _by_size(jobs: list[_Pending], source: Source) -> list[tuple[Any, list[_Pending]]]:
+    """Each category with its jobs, the largest first."""
+
+    def key(each: _Pending) -> str:
+        return json.dumps(each.job.data.category)
+
+    def size(group: list[_Pending]) -> int:
+        with suppress(InputError):  # `dataset` will say what is wrong
+            return source.size(group[0].job.data.category)
+        return 0
+
+    groups = [list(group) for _, group in groupby(sorted(jobs, key=key), key)]
+    return [(group[0].job.data.category, group) for group in sorted(groups, key=size, reverse=True)]
+
+
+def _without_tables(job: Job) -> Job:
+    """A worker needs its own category only, and not a whole log that was given as a DataFrame."""
+    emptied = {name: table[:0] for name, table in job.data if isinstance(table, pd.DataFrame)}
+    return job.model_copy(update={"data": job.data.model_copy(update=emptied)})
+
+
+def _fit(dataset: Dataset, job: Job, checkpoints: Path | None, terms: dict[str, Any]) -> Result:
+    TERMS.update(terms)  # another process has not seen the user's own
+    return fit_job(dataset, job, checkpoints)
