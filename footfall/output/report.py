@@ -38,13 +38,16 @@ class Report:
     sections: Sequence[Section] = ()
     footer: str = ""
 
+    def body(self) -> str:
+        """The header and the sections. Each chart is an empty `.chart`, followed by its JSON."""
+        sections = [(section.title, [_laid_out(b) for b in section.blocks]) for section in self.sections]
+        return render("body.html", report=self, sections=sections)
+
     def html(self) -> str:
         """One page that needs no other file and no network."""
-        sections = [(section.title, [_laid_out(b) for b in section.blocks]) for section in self.sections]
-        has_charts = any(kind == "charts" for _, blocks in sections for kind, _ in blocks)
-        script = files("plotly") / "package_data" / "plotly.min.js"
-        plotly = script.read_text(encoding="utf-8") if has_charts else ""
-        return render("report.html", report=self, sections=sections, plotly=plotly, config=CONFIG)
+        body, script = self.body(), files("plotly") / "package_data" / "plotly.min.js"
+        plotly = script.read_text(encoding="utf-8") if '<div class="chart"' in body else ""
+        return render("report.html", report=self, body=body, plotly=plotly, config=CONFIG)
 
 
 def _laid_out(block: Block) -> tuple[str, Any]:

@@ -74,10 +74,11 @@ class Result(_Declared):
         brief = self.brief()
         return None if brief is None else Table.of(brief, BRIEF_ROWS)
 
-    def report(self) -> Report:
+    def report(self, colors: dict[str, str] | None = None) -> Report:
+        """`colors` holds those that names already have elsewhere."""
         seed = "" if self.provenance.seed is None else f", seed {self.provenance.seed}"
         footer = f"Made with Footfall {versions()['footfall']}{seed}."
-        with shared_colors():
+        with shared_colors(colors):
             return Report(self.title, self.lead(), self.key_figures(), self.sections(), footer)
 
     def html(self) -> str:

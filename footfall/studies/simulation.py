@@ -26,7 +26,6 @@ from footfall.studies.runs import (
     span,
     stacked,
     threads_for,
-    words,
     write_files,
 )
 
@@ -88,13 +87,8 @@ class Simulation(Result):
         sections = [Section("Shares over time", shares), Section("Products", [self.brief(50)])]
         if self.metrics is None:
             return sections
-        means = self.metrics.groupby(["metric", "segment", "step"], sort=False)["value"].mean().reset_index()
-        curves = [
-            charts.lines(rows, "step", "value", by="segment", x_title=step, y_title=label, title=label)
-            for name, rows in means.groupby("metric", sort=False)
-            for label in [words(name).capitalize()]
-        ]
-        return [Section("How consumers fare", [curves]), *sections]
+        curves = charts.metric_curves(self.metrics, step)
+        return [Section("How consumers fare", [list(curves.values())]), *sections]
 
     def write_extras(self, folder: Path) -> None:
         if self.transactions is not None:
