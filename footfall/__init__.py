@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from abm.errors import InputError as InputError
     from abm.learning import gittins_index as gittins_index
+    from footfall.browser.server import app as app
     from footfall.calibrating.api import calibrate as calibrate
     from footfall.calibrating.story import demo as demo
     from footfall.diagnostics import diagnose as diagnose

@@ -10,7 +10,7 @@ import pandas as pd
 
 from footfall.charts import theme
 from footfall.charts.general import lines
-from footfall.charts.theme import Chart, as_text, axis, figure, short_text, values
+from footfall.charts.theme import Chart, axis, figure, short_text, values
 
 NAMED_PRODUCTS = 12
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))

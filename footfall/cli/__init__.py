@@ -19,6 +19,7 @@ COMMANDS: list[str] = [
     "optimize",
     "sweep",
     "diagnose",
+    "app",
 ]
 
 cli = typer.Typer(

@@ -74,3 +74,8 @@ def _templates() -> Environment:
 
 def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
+
+
+def fragment(name: str, *values: Any) -> str:
+    """One of the parts that pages are made of, such as `key_figures` or `style`."""
+    return str(getattr(_templates().get_template("parts.html").module, name)(*values)).strip()

@@ -1,0 +1,1 @@
+"""What one browser tab knows, and what its controls do."""

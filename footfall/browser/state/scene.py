@@ -1,0 +1,265 @@
+"""A running model as the figures and charts of the Market view."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from abm.market import Market
+from abm.terms.ideal_point import IdealPoint
+from footfall import charts
+from footfall.browser.state.sample import Sample
+from footfall.browser.state.sliders import term_label
+from footfall.browser.state.watching import WatchedModel
+from footfall.output import KeyFigure
+from footfall.studies.runs import event_marks, words
+
+LEADERS = 8
+MOST_BUBBLES = 600
+UNDECIDED = "#d9dee4"
+METRICS = ("exploration_rate", "mean_outcome", "regret", "conversion")
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    caption: str
+    chart: charts.Chart | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """All that the view draws, so that it never reads a model in mid-step."""
+
+    step: int
+    figures: list[KeyFigure]
+    legend: dict[str, str]
+    """The colour of each name, in all panels."""
+    panels: dict[str, Panel]
+    consumer: list[Panel] = field(default_factory=list)
+
+
+def groupings(market: Market) -> list[str]:
+    """What shares can be added up by. The first suits the size of the shelf best."""
+    table, most = market.catalog.table, max(part.stop - part.start for part in market.catalog.slices)
+    labels = [c for c in dict.fromkeys(["brand", *market.catalog.attributes]) if c in table]
+    counts = {c: table[c].nunique() for c in labels if table[c].dtype.kind not in "iuf"}
+    labels = sorted(
+        (c for c in counts if counts[c] > 1), key=lambda c: c != "brand" and counts[c] > LEADERS + 1
+    )
+    return ["product", *labels] if most <= LEADERS + 1 else [*labels, "product"]
+
+
+class Scene:
+    """One local market of a model, with its products coloured by the column `by`."""
+
+    def __init__(
+        self, model: WatchedModel, local: int, by: str, sample: Sample, colors: dict[str, str]
+    ) -> None:
+        self.model, self.market, self.by, self.sample = model, model.market, by, sample
+        self.part = self.market.catalog.slices[local]
+        self.table = self.market.catalog.table.iloc[self.part]
+        self.unit = self.market.scenario.step
+        groups = self.table[by].fillna(f"No {words(by)}")
+        totals = [step[:, self.part].sum(axis=0) for step in model.sales.totals]
+        self.totals = np.array(totals).reshape(-1, len(groups), 3)
+        self.units = pd.DataFrame(self.totals[..., 1].T).groupby(groups.to_numpy()).sum()
+        sold = pd.DataFrame({"group": groups, "units": self.totals[..., 1].sum(axis=0)})
+        shown = charts.leaders_and_other(sold, "group", "units", LEADERS)
+        self.leaders = list(shown.cat.categories)
+        # A newcomer among the leaders takes over the colour of the one that dropped out.
+        for name in set(groups).difference(self.leaders).intersection(colors):
+            del colors[name]
+        self.colors = colors
+        with charts.shared_colors(colors):
+            self.legend = charts.series_colors(self.leaders)
+        self.color = shown.astype(str).map(self.legend).to_numpy()
+
+    def frame(self, selected: str | None) -> Frame:
+        consumers = self._consumers()
+        caption = f"{self.sample.caption}, coloured by latest choice. Click one."
+        network = charts.network_map(consumers, self.sample.links, selected)
+        panels = {
+            "shares": self._shares(),
+            "map": self._map(consumers),
+            "network": Panel("Social network" if len(self.sample.links) else "Consumers", caption, network),
+        }
+        details = [] if selected is None else self._consumer(selected)
+        legend = dict(sorted(self.legend.items(), key=lambda item: (item[0] == charts.OTHER, item[0])))
+        return Frame(self.model.current_step, self._figures(), legend, panels | self._metrics(), details)
+
+    def _figures(self) -> list[KeyFigure]:
+        purchases, _, revenue = self.totals.sum(axis=(0, 1))
+        units, local = self.units.sum(axis=1), self.table.get("market", pd.Series([""])).iloc[0]
+        where = f"in {local}, so far" if len(self.market.catalog.slices) > 1 else "so far"
+        leader = (units.idxmax(), f"{units.max() / units.sum():.1%} of units") if units.any() else ("–", "")
+        products = f"choosing among {len(self.market.catalog):,} products"
+        return [
+            KeyFigure("Consumers", f"{len(self.market.population):,}", products),
+            KeyFigure("Purchases", f"{purchases:,.0f}", where),
+            *[KeyFigure("Revenue", f"{revenue:,.0f}", where)]
+            * bool(np.isfinite(self.market.catalog.price).any()),
+            KeyFigure(f"Leading {words(self.by)}", *leader),
+        ]
+
+    def _shares(self) -> Panel:
+        units, steps = self.units, self.market.scenario.steps
+        units = units if self.model.current_step else units.reindex(columns=[0])
+        sales = pd.DataFrame(
+            {
+                "group": units.index.repeat(units.shape[1]),
+                "step": np.tile(units.columns.to_numpy(int) + 1, len(units)),
+                "units": units.to_numpy(float).ravel(),
+            }
+        )
+        with charts.shared_colors(self.colors):
+            chart = charts.shares_over_time(
+                sales,
+                by="group",
+                time_title=self.unit.capitalize(),
+                top=LEADERS,
+                events=event_marks(self.market),
+            )
+        chart["layout"]["showlegend"] = False
+        chart["layout"]["xaxis"] |= {"range": [0.5, steps + 0.5], "dtick": 1 if steps < 9 else None}
+        if not self.model.current_step:
+            chart["layout"]["yaxis"]["range"] = [0, 0.5]
+        some = f"The {LEADERS} leaders of {len(units):,}" if charts.OTHER in self.leaders else "Units sold"
+        caption = (
+            f"{some}, {self.unit} by {self.unit}." if self.model.current_step else "Press Play to begin."
+        )
+        return Panel(f"Shares by {words(self.by)}", caption, chart)
+
+    def _consumers(self) -> pd.DataFrame:
+        rows, (x, y) = self.sample.rows, self.sample.places.T
+        latest, ids = self.model.last_product[rows], self.market.population.ids[rows]
+        bought = np.where(latest < 0, "nothing yet", self.market.catalog.ids[latest])
+        return pd.DataFrame(
+            {
+                "customer": ids,
+                "x": x,
+                "y": y,
+                "label": [f"Consumer {who}: {what}" for who, what in zip(ids, bought, strict=True)],
+                "color": np.where(latest < 0, UNDECIDED, self.color[(latest - self.part.start).clip(0)]),
+            }
+        )
+
+    def _map(self, consumers: pd.DataFrame) -> Panel:
+        scenario, table = self.market.scenario, self.table
+        units = self.totals[-1:, :, 1].sum(axis=0)
+        share = units / (units.sum() or 1)
+        names = (
+            table["product"] if self.by == "product" else table["product"] + ", " + table[self.by].fillna("")
+        )
+        labels = [f"{name}: {part:.1%}" for name, part in zip(names, share, strict=True)]
+        products = pd.DataFrame(
+            {"name": table["product"], "label": labels, "share": share, "color": self.color}
+        )
+        size = f"Bubbles show the latest {self.unit}'s shares"
+        if len(scenario.products.grid or "many") <= 2 and scenario.world:
+            cells = products.assign(x=table["x1"], y=table.get("x2", 1), quality=table["true_quality"])
+            return Panel("The grid", f"Darker cells pay more. {size}.", charts.grid_map(cells))
+        if len(products) > MOST_BUBBLES:
+            products, size = (
+                products.nlargest(MOST_BUBBLES, "share").sort_index(),
+                f"{size}: the top {MOST_BUBBLES}",
+            )
+        if scenario.delivers:
+            city = charts.city_map(products.assign(district=table.get("district", "")))
+            return Panel("The city", f"Restaurants by district. {size}.", city)
+        space = self.market.catalog.space
+        if not space.names:
+            return Panel("Products and ideal points", "These products have no attributes to place them by.")
+        ideal = [term.points[self.sample.rows] for term in self.model.terms if isinstance(term, IdealPoint)]
+        places, titles = self._flattened(np.vstack([space.positions[products.index], *ideal[:1]]))
+        (products["x"], products["y"]), points = places[: len(products)].T, places[len(products) :]
+        consumers = consumers[: len(points)].assign(x=points[:, 0], y=points[:, 1])
+        caption = f"{size}; diamonds are tastes." if ideal else f"{size}."
+        return Panel("Products and ideal points", caption, charts.product_map(products, consumers, *titles))
+
+    def _flattened(self, points: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """Two numeric attributes in their own units, or else the products' two principal components."""
+        space = self.market.catalog.space
+        if len(numeric := [name for name in self.market.catalog.attributes if name in space.units][:2]) == 2:
+            return space.describe(points)[numeric].to_numpy(), [term_label(name) for name in numeric]
+        own = space.positions[self.part] - space.positions[self.part].mean(axis=0)
+        directions = np.linalg.eigh(own.T @ own)[1].T[:-3:-1]
+        titles = []
+        for direction in directions:
+            direction *= np.sign(direction[strongest := np.abs(direction).argmax()])
+            name = space.names[strongest].replace("=", " ") if strongest < len(space.names) else ""
+            titles.append(name and f"Toward {words(name)[:28]} (typical distances)")
+        return (points @ directions.T).astype(float), titles
+
+    def _metrics(self) -> dict[str, Panel]:
+        metrics = self.model.metrics()
+        if metrics.empty:
+            return {}
+        with charts.shared_colors():
+            curves = charts.metric_curves(metrics[metrics["metric"].isin(METRICS)], self.unit.capitalize())
+        caption = "All consumers" + ", by segment." * (len(self.market.segments) > 1)
+        return {name: Panel(term_label(name), caption, curves[name]) for name in METRICS if name in curves}
+
+    def _colored(self, chart: charts.Chart, products: pd.Index) -> charts.Chart:
+        rows = self.market.catalog.rows(products) - self.part.start
+        chart["data"][0]["marker"]["color"] = list(self.color[rows])
+        return chart
+
+    def _consumer(self, customer: str) -> list[Panel]:
+        consumer = self.model.consumer(customer)
+        panels = [self._why(consumer.row, f"Consumer {customer}")]
+        options, beliefs = consumer.options(), consumer.beliefs()
+        if len(beliefs):
+            best = beliefs[beliefs["belief"] == beliefs["belief"].iloc[0]].nlargest(LEADERS, "mean")
+            rows = best.assign(
+                low=best["mean"] - best["uncertainty"], high=best["mean"] + best["uncertainty"]
+            )
+            title = "Chance of a win" if best["belief"].iloc[0] == "beta" else "Expected rating or reward"
+            chart = charts.bars(
+                rows.reset_index(), "product", "mean", low="low", high="high", value_title=title
+            )
+            caption = "The products they expect most of, give or take one standard deviation."
+            panels.append(Panel("What they believe", caption, self._colored(chart, best.index)))
+        if "memory" in options and len(held := options[options["memory"] > 0].nlargest(LEADERS, "memory")):
+            chart = charts.bars(held.reset_index(), "product", "memory", value_title="Utility from memory")
+            caption = "Memory rises with each purchase, and then fades."
+            panels.append(Panel("What they remember", caption, self._colored(chart, held.index)))
+        likely = options.nlargest(LEADERS, "probability")
+        chart = charts.bars(
+            likely.reset_index(), "product", "probability", value_title="Chance (%)", value_format=".1%"
+        )
+        return [
+            *panels,
+            Panel("Their next choice", "If they shopped now.", self._colored(chart, likely.index)),
+        ]
+
+    def _why(self, row: int, title: str) -> Panel:
+        if len(self.market.segments) > 1:
+            title += f", segment {self.market.segments[self.market.population.segment[row]]}"
+        if (choice := self.model.choices.get(row)) is None:
+            return Panel(title, "They have bought nothing in this run yet.")
+        reasons = self.model.reasons(row)
+        step, chance = choice.day // self.market.scenario.step_days + 1, choice.probability[0]
+        caption = f"Chose {reasons.columns[0]} in {self.unit} {step}, with a chance of {chance:.0%}. "
+        caption += (
+            "Nothing had a higher utility."
+            if choice.had_best_utility
+            else "It beat a higher utility by luck."
+        )
+        if reasons.empty:
+            return Panel(title, caption)
+        reasons = reasons.loc[reasons.abs().max(axis=1).nlargest(LEADERS).index].iloc[:, :2]
+        rows = reasons.rename(term_label).rename_axis("term").reset_index().melt("term", value_name="utility")
+        chart = charts.bars(
+            rows,
+            "term",
+            "utility",
+            by="product",
+            value_title="Utility, against the average product",
+            value_format="+.2f",
+        )
+        colors = self.color[choice.products[:2] - self.part.start]
+        for trace, color, role in zip(chart["data"], colors, ["chosen", "likeliest rival"], strict=False):
+            same = role != "chosen" and color == colors[0]
+            trace |= {"name": f"{trace['name']} ({role})", "marker": {"color": UNDECIDED if same else color}}
+        return Panel(title, caption, chart)

@@ -1,0 +1,66 @@
+"""A market that remembers why some of its consumers chose as they did."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from abm.market import Market
+from abm.mixture import choice_probabilities
+from abm.model import MarketModel
+from abm.occasions import Block, Purchases
+from abm.values import dense
+
+RIVALS = 4
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The chosen product comes first, and then its likeliest rivals."""
+
+    day: int
+    products: np.ndarray  # catalog rows
+    probability: np.ndarray
+    parts: np.ndarray  # (terms, products): utility, against the average product on the shelf
+    had_best_utility: bool
+
+
+class WatchedModel(MarketModel):
+    """A purchase changes memory, so its reasons can only be read while it is made."""
+
+    def __init__(self, market: Market, watched: np.ndarray) -> None:
+        super().__init__(market)
+        self.watched = np.zeros(len(market.population), bool)
+        self.watched[watched] = True
+        self.choices: dict[int, Choice] = {}
+
+    def shop(self, block: Block) -> Purchases:
+        bought = super().shop(block)
+        if len((seen := bought.take(self.watched[bought.consumer])).consumer):
+            self._explain(block.take(np.isin(block.key, seen.key)), seen)
+        return bought
+
+    def _explain(self, block: Block, bought: Purchases) -> None:
+        values, beta = self.values(block), self.coefficients.beta[block.segment]
+        chances, on_sale = (
+            choice_probabilities(block, values, self.coefficients),
+            block.shelf.available[block.row],
+        )
+        parts = np.stack([dense(forms, block.shape) for forms in values] or [np.zeros(block.shape)], axis=1)
+        parts = np.where(on_sale[:, None], parts * (beta[..., None] if values else 0), np.nan)
+        parts -= np.nanmean(parts, axis=2, keepdims=True)
+        for i, chosen in enumerate(bought.product - block.products.start):
+            rivals = np.argsort(-chances[i], kind="stable")[: RIVALS + 1]
+            shown = np.array([chosen, *rivals[(rivals != chosen) & on_sale[i, rivals]][:RIVALS]])
+            utility = parts[i].sum(axis=0)
+            best = bool(utility[chosen] >= np.nanmax(utility) - 1e-5)
+            choice = Choice(
+                block.day, shown + block.products.start, chances[i, shown], parts[i][:, shown], best
+            )
+            self.choices[int(bought.consumer[i])] = choice
+
+    def reasons(self, row: int) -> pd.DataFrame:
+        """Each term's part in the latest choice of a watched consumer: a column per product."""
+        choice, terms = self.choices[row], [term.name for term in self.coefficients.terms]
+        table = pd.DataFrame(choice.parts[: len(terms)], terms, self.market.catalog.ids[choice.products])
+        return table[self.coefficients.beta[self.market.population.segment[row]] != 0]

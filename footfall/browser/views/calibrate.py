@@ -1,0 +1,136 @@
+"""The Calibrate view."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import reacton.ipyvuetify as v
+import solara
+
+from calibration.data.spec import SIDE_TABLES
+from calibration.job import MODELS
+from footfall import charts
+from footfall.browser.state.fitting import Fitting, Outcome
+from footfall.browser.state.scene import Panel
+from footfall.browser.state.sliders import term_label
+from footfall.browser.views import parts
+from footfall.browser.views.parts import box, button, entry, problem, select, text
+
+DATE_ORDERS = {"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}
+DECIMALS = {".": "Point: 1.5", ",": "Comma: 1,5"}
+
+
+@solara.component
+def CalibrateView(state: Fitting, open_fitted: Callable[[str], None]) -> None:
+    parts.use_changes(state)
+    outcome = None if state.doing == "Calibrating" else state.outcome
+    with box("view"):
+        with box("side"):
+            _side(state)
+        with box("main"):
+            with box("bar"):
+                if outcome and outcome.scenario:
+                    button("Open in Market", partial(open_fitted, "Market"), main=True)
+                    button("Open in What-if", partial(open_fitted, "What-if"))
+                parts.status(state)
+                if outcome:
+                    _downloads(state, outcome)
+            parts.saving(state)
+            if state.doing == "Calibrating":
+                parts.Card(_search(state), "search", 380)
+            elif outcome and outcome.saved_report:
+                frame = {
+                    "srcdoc": outcome.saved_report,
+                    "sandbox": "allow-scripts",
+                    "title": "The saved report",
+                }
+                v.Html(tag="iframe", attributes=frame)
+            elif outcome:
+                parts.Markup(html=outcome.body)
+            elif state.job:
+                _data(state)
+            else:
+                parts.empty(
+                    "Fit a market to your purchases",
+                    "Drop in a CSV, Excel or Parquet file with a row per purchase: customer, product, date "
+                    "and, if you have it, price. It stays on this computer.",
+                )
+
+
+def _side(state: Fitting) -> None:
+    text("Data", "h3")
+    label = "Upload transactions, with any tables or job that go with them"
+    parts.drop_zone(state, "source", label, state.uploads, state.uploaded)
+    select("Or take an example", state.example, state.examples, state.take_example)
+    if state.job:
+        text("Fit", "h3")
+        models = {name: term_label(name) for name in MODELS}
+        select("Model", state.job.get("model", "full"), models, state.choose_model)
+        own = state.job.get("holdout", {})
+        usual = f"from {own['from']}" if own.get("from") else f"{100 * float(own.get('fraction', 0.25)):g}"
+        typed = partial(setattr, state, "holdout")
+        entry(
+            state, "Latest purchases held out", state.holdout, typed, "holdout", suffix="%", placeholder=usual
+        )
+        problem(state, "calibrate")
+        button("Calibrate", state.calibrate, main=True, disabled=bool(state.doing) or not state.ledger)
+        if state.outcome:
+            button("Back to the data", state.back, small=True)
+    text("Earlier results", "h3")
+    entry(state, "Result folder", state.folder, partial(setattr, state, "folder"))
+    problem(state, "folder")
+    button("Open the folder", state.open_folder, small=True, disabled=not state.folder.strip())
+    if len(state.saved) > 1:
+        select("Job", state.saved_name, list(state.saved), state.show_saved)
+
+
+def _downloads(state: Fitting, outcome: Outcome) -> None:
+    actions = {"Scenario": state.download_scenario} if outcome.scenario else {}
+    actions |= {"Job, with its data": state.download_job} if outcome.job else {}
+    parts.Downloads(actions | {"Tables": state.download_tables, "Report": state.download_report})
+
+
+def _search(state: Fitting) -> Panel:
+    if not state.losses:
+        return Panel("Calibrating", "The search will show here once the first fit is done.")
+    curve = charts.lines(
+        state.convergence(), "evaluations", "loss", x_title="Evaluations", y_title="Best loss so far"
+    )
+    last = state.losses[-1]
+    return Panel("The search", f"The best loss is {last.loss:.4f} after {last.done:,} evaluations.", curve)
+
+
+def _data(state: Fitting) -> None:
+    data = state.job["data"]
+    with box("card columns" if state.headers else "d-none"):
+        text("Confirm the columns", "h2")
+        text(
+            "These were recognised from the file's headers. The ledger follows each change.", css_class="note"
+        )
+        with box("fields"):
+            for role in state.roles if state.headers else ():
+                header = data.get("columns", {}).get(role)
+                select(
+                    term_label(role), header, state.headers, partial(state.set_column, role), clearable=True
+                )
+        with box("fields"):
+            for key, label, options in (
+                ("date_order", "Dates", DATE_ORDERS),
+                ("decimal", "Decimals", DECIMALS),
+            ):
+                choose = partial(state.set_data, key)
+                select(label, data.get(key), options, choose, clearable=True, placeholder="As the file shows")
+            for column, values in state.categories.items() if state.headers else ():
+                value = data.get("category", {}).get(column)
+                select(f"Only {column}", value, values, partial(state.set_category, column), clearable=True)
+            for role in SIDE_TABLES if state.tables else ():
+                name = Path(data[role]).name if role in data else None
+                select(
+                    f"{term_label(role)} table",
+                    name,
+                    list(state.tables),
+                    partial(state.set_table, role),
+                    clearable=True,
+                )
+    problem(state, "data")
+    parts.Markup(html=state.ledger)

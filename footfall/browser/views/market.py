@@ -1,0 +1,117 @@
+"""The Market view."""
+
+from functools import partial
+
+import reacton.ipyvuetify as v
+import solara
+
+from footfall.browser.state.player import Player
+from footfall.browser.state.scene import Frame, groupings
+from footfall.browser.state.sliders import sliders_of
+from footfall.browser.views import parts
+from footfall.browser.views.parts import box, button, problem, select, text
+from footfall.output.report import fragment
+from footfall.studies.runs import span, words
+
+HEIGHT = 290
+
+
+@solara.component
+def MarketView(player: Player) -> None:
+    parts.use_changes(player)
+    with box("view"):
+        with box("side"):
+            select("Market", player.name, list(player.choices), player.open)
+            label = "Upload a scenario and its tables"
+            parts.drop_zone(player, "market", label, player.uploads, player.uploaded)
+            if player.frame:
+                _settings(player)
+        with box("main"):
+            _bar(player)
+            problem(player, "play")
+            parts.saving(player)
+            if frame := player.frame:
+                parts.Markup(html=fragment("key_figures", frame.figures))
+                _cards(player, frame)
+
+
+def _settings(player: Player) -> None:
+    market = player.model.market
+    if len(market.catalog.markets) > 1:
+        places = dict(enumerate(market.catalog.markets))
+        select("Local market", player.local, places, lambda local: player.show(local=local))
+    if len(columns := groupings(market)) > 1:
+        select("Colour by", player.by, {c: words(c) for c in columns}, lambda by: player.show(by=by))
+    text("How consumers choose", "h3")
+    if player.base.segments:
+        select("Segment", player.segment, list(player.base.segments), player.choose_segment)
+    for each in sliders_of(player.base, player.segment):
+        value = player.settings.get((player.segment, each.key), each.value)
+        about = {name: getattr(each, name) for name in ("label", "help", "low", "high", "log")}
+        slider = parts.Range(**about, value=value, event_move=partial(player.set, each.key))
+        slider.key(f"{player.name}/{player.segment}/{each.key}")
+    problem(player, "sliders")
+    text("A change applies from the start, and the steps so far run again.", css_class="note")
+    button("Restore the settings", player.restore, small=True, disabled=not player.settings)
+
+
+def _bar(player: Player) -> None:
+    with box("bar"):
+        if not (frame := player.frame):
+            return parts.status(player)
+        scenario = player.scenario
+        if player.playing:
+            button("Pause", player.pause, "mdi-pause", main=True, width=100)
+        else:
+            button("Play", player.play, "mdi-play", main=True, width=100)
+        button("Step", player.step, disabled=frame.step >= scenario.steps)
+        button("Reset", player.reset)
+        clock = f"{scenario.step.capitalize()} {frame.step} of {scenario.steps}"
+        parts.status(player, clock, frame.step / scenario.steps)
+        actions = {
+            "Scenario": player.download_scenario,
+            "Tables": player.download_tables,
+            "Report": player.download_report,
+        }
+        parts.Downloads(actions, f"Each covers all {span(player.model.market)}, with the settings on screen.")
+        return None
+
+
+def _cards(player: Player, frame: Frame) -> None:
+    def pick(customer: str) -> None:
+        player.show(customer=customer)
+
+    names = list(frame.panels)
+    with box("legend"):
+        for name, color in frame.legend.items():
+            v.Html(tag="span", children=[name], style_=f"--color: {color}")
+    with box("cards"):
+        for name in names[:3]:
+            parts.Card(frame.panels[name], name, HEIGHT, pick).key(name)
+        with box("card consumer").key("consumer"):
+            why = frame.consumer[0] if frame.consumer else None
+            text(why.title if why else "One consumer", "h2")
+            advice = "Click a consumer to see what they remember or believe, and why they chose as they did."
+            text(why.caption if why else advice, css_class="note")
+            with box(""):
+                if why and why.chart:
+                    parts.chart(why.chart, HEIGHT - 56)
+            _Finder(player, player.errors.get("consumer", ""))
+        for place, panel in enumerate(frame.consumer[1:]):
+            parts.Card(panel, "detail", HEIGHT - 40).key(f"detail {place}")
+        for name in names[3:]:
+            parts.Card(frame.panels[name], name, HEIGHT).key(name)
+
+
+@solara.component
+def _Finder(player: Player, error: str) -> None:
+    typed, set_typed = solara.use_state("")
+    field = v.TextField(
+        label="Find by id",
+        v_model=typed,
+        on_v_model=set_typed,
+        error_messages=[error] if error else [],
+        class_="finder",
+        **parts.FIELD,
+    )
+    v.use_event(field, "change", lambda _, __, customer: customer and player.show(customer=customer.strip()))
