@@ -101,7 +101,9 @@ class AttributeSpace:
         weight = 1 / (noise[known] ** 2 + values[known].var() / 4 + 1e-12)
         weight /= weight.mean()
         mean = np.average(values[known], weights=weight)
-        features = self.positions - np.average(self.positions[known], axis=0, weights=weight)
+        # How unusual a product is counts too: tastes crowd toward the middle.
+        features = np.column_stack([self.positions, np.linalg.norm(self.positions, axis=1)])
+        features -= np.average(features[known], axis=0, weights=weight)
         target = np.sqrt(weight) * (values[known] - mean)
         left, strengths, right = np.linalg.svd(
             np.sqrt(weight)[:, None] * features[known], full_matrices=False

@@ -3,7 +3,8 @@ import numpy as np
 from abm.errors import InputError
 from abm.jit import kernel
 from abm.occasions import Block, Purchases
-from abm.terms.habit import OwnPurchases, owner_of
+from abm.terms.habit import owner_of
+from abm.terms.taste import Lasting
 from abm.values import Table
 
 MAX_PRODUCTS = 4000  # of one local market: it keeps products x products numbers
@@ -11,12 +12,11 @@ PRIOR_PAIRS = 15  # before a product's own buyers show what else they buy
 PRIOR_PRODUCTS = 0.5  # before a consumer's own products count
 
 
-class Lookalikes(OwnPurchases):
+class Lookalikes(Lasting):
     """People who bought what this consumer bought also bought it: the logarithm of how much more often."""
 
     name = "lookalikes"
     takes_argument = False
-    stable = True
 
     def prepare(self) -> None:
         super().prepare()
@@ -47,7 +47,7 @@ class Lookalikes(OwnPurchases):
             known,
         )
 
-    def values(self, block: Block) -> Table:  # type: ignore[override]
+    def own_values(self, block: Block) -> Table:
         products, listed = block.products, self.market.catalog.listed[block.products]
         entries, totals = self._traces.read(block.consumer, products), self._totals[products]
         pairs = self._pairs[self._row[products.start] : self._row[products.stop]].reshape(len(totals), -1)

@@ -36,3 +36,14 @@ class Promotion(Term):
         shelf = block.shelf
         running = shelf.kinds.get(self.argument) if self.argument else shelf.promotion
         return block.per_shelf(np.zeros_like(shelf.promotion) if running is None else running)
+
+
+class PriceLevel(Term):
+    """Minus the price itself, as in a textbook logit. Use it in place of `price`."""
+
+    name = "price_level"
+
+    def values(self, block: Block) -> Table:
+        price = block.shelf.price
+        usual = self.market.catalog.reference_price[block.products]
+        return block.per_shelf(-np.nan_to_num(np.where(np.isnan(price), usual, price)))

@@ -5,21 +5,57 @@ Without these, memory would take the credit for taste, and a promotion would see
 
 import numpy as np
 
+from abm.choice import ABSENT, probabilities
 from abm.market_counts import MarketCounts
 from abm.occasions import Block, Purchases
 from abm.ragged import Entries
 from abm.terms.habit import Frequency, OwnPurchases
 from abm.terms.popularity import POPULARITY_HALF_LIFE
+from abm.values import Form, Sparse, Values
 
 PRIOR_PURCHASES = 6  # spread as the market's shares, before a consumer's own count
+NEARNESS = 3  # a product at the typical distance lends e^-3 of what an identical one does
 
 
-class Taste(OwnPurchases):
+class Lasting(OwnPurchases):
+    """Nobody has bought a launched product, so it borrows their liking for the products like it."""
+
+    stable = True
+
+    def prepare(self) -> None:
+        super().prepare()
+        catalog = self.market.catalog
+        group = np.arange(len(catalog)) if self._alike is None else self._alike
+        self._untold = np.flatnonzero(~np.isin(group, group[catalog.listed]))
+
+    def values(self, block: Block) -> Form | Values:  # type: ignore[override]
+        own, products = self.own_values(block), block.products
+        if not len(self._untold):
+            return own
+        launched = self._untold[(self._untold >= products.start) & (self._untold < products.stop)]
+        borrowed = [own.dot(np.tile(self._stand_ins(row, products), (len(block), 1))) for row in launched]
+        edges = np.arange(len(block) + 1) * len(launched)
+        columns = np.tile(launched - products.start, len(block)).astype(np.int32)
+        return [own, Sparse(edges[:-1], edges[1:], columns, np.array(borrowed, np.float32).T.ravel())]
+
+    def own_values(self, block: Block) -> Form:
+        return super().values(block)
+
+    def _stand_ins(self, product: int, products: slice) -> np.ndarray:
+        """Shares of the listed products, by their appeal and their nearness to this one."""
+        catalog = self.market.catalog
+        squares = ((catalog.space.positions[products] - catalog.space.positions[product]) ** 2).sum(axis=1)
+        nearness = np.where(
+            catalog.listed[products], catalog.appeal[0][products] - NEARNESS * squares, ABSENT
+        )
+        return probabilities(nearness[None].astype(np.float32), logit=True)[0]
+
+
+class Taste(Lasting):
     """log(1 + own purchases / (6 × market share)): buying a rare product says more than buying a leader."""
 
     name = "taste"
     parameters = (POPULARITY_HALF_LIFE,)
-    stable = True
     popularity_half_life: float
 
     def prepare(self) -> None:
@@ -37,8 +73,7 @@ class Taste(OwnPurchases):
         return np.log1p(entries.fields[0] / (PRIOR_PURCHASES * shares[entries.key]))
 
 
-class Loyalty(Frequency):
+class Loyalty(Lasting, Frequency):
     """`frequency`, from real purchases only."""
 
     name = "loyalty"
-    stable = True

@@ -17,6 +17,9 @@ RECENT_DAYS = 91
 ENOUGH_SIGHTINGS = 8  # for recent prices paid to tell a product's regular price
 SEEN_QUANTILE = 0.01  # of the prices paid, left off each end of the range that the data saw
 ONE_STORE = "all"
+MAX_ATTRACTION = 1.0  # above it, promoting one product would sell more of its rivals
+# Where tastes are inferred from purchases the model is an approximation, which no amount of data cures.
+MODEL_ERROR = 0.05  # of each coefficient, and in units of utility of each appeal
 
 
 def fit_demand(problem: Problem, estimate: Estimate) -> dict[str, Slope]:
@@ -45,9 +48,9 @@ def present_market(problem: Problem, estimate: Estimate, slopes: dict[str, Slope
         document["consumers"]["arrivals"] = "daily"
     if (shelves := _regular_shelves(problem.facts, products)) is not None:
         document["shelves"] = shelves
-    document["uncertainty"] = _uncertainty(estimate, slopes, list(document["behavior"]["weights"]))
-    for table in (products, consumers):
-        table.dropna(axis=1, how="all", inplace=True)
+    document["uncertainty"] = _uncertainty(panel, estimate, slopes, list(document["behavior"]["weights"]))
+    products = document["products"]["table"] = products.dropna(axis=1, how="all")
+    consumers = document["consumers"]["table"] = consumers.dropna(axis=1, how="all")
     document["categories"] = [
         name for name in document["categories"] if name in products or name in consumers
     ]
@@ -119,12 +122,18 @@ def _regular_shelves(facts: ShelfFacts, products: pd.DataFrame) -> pd.DataFrame 
     )
 
 
+def _model_error(panel: Panel) -> float:
+    return MODEL_ERROR if panel.dataset.ideal_points is None else 0.0
+
+
 def _appeal_error(panel: Panel, estimate: Estimate) -> np.ndarray:
     """Of the fitted constants, and of the recent sales that they are tracked by."""
     fit, variance = estimate.fit, 0 if estimate.appeal_error is None else estimate.appeal_error**2
     age = (panel.day.max() - panel.day) / fit.settings.get("popularity_half_life", np.inf)
     recent = np.bincount(panel.product, 0.5**age, len(panel.market.catalog))
-    return np.sqrt(variance + fit.mean_beta.get("popularity", 0) ** 2 / (recent + 1)).round(4)
+    return np.sqrt(
+        variance + _model_error(panel) ** 2 + fit.mean_beta.get("popularity", 0) ** 2 / (recent + 1)
+    ).round(4)
 
 
 def _shrunk(count: np.ndarray, exposure: np.ndarray) -> np.ndarray:
@@ -155,17 +164,22 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
     if "attraction" in slopes and (trips := trips_of(panel)) is not None:
         bought, made = (np.bincount(trips["consumer"], weights, size) for weights in (trips["bought"], None))
         consumers["buy_probability"] = (_shrunk(bought, made) / lift["attraction"]).clip(0.01, 0.99).round(6)
-        demand["attraction"] = max(slopes["attraction"].estimate, 1e-6)
+        demand["attraction"] = float(np.clip(slopes["attraction"].estimate, 1e-6, MAX_ATTRACTION))
     if "quantity_elasticity" in slopes:
         demand["quantity_elasticity"] = float(np.clip(slopes["quantity_elasticity"].estimate, -20, 0))
     return demand
 
 
-def _uncertainty(estimate: Estimate, slopes: dict[str, Slope], weights: list[str]) -> Document | None:
+def _uncertainty(
+    panel: Panel, estimate: Estimate, slopes: dict[str, Slope], weights: list[str]
+) -> Document | None:
     if estimate.covariance is None:
         return None
     terms = [name for name in weights if name != "trembling_hand"]
     covariance = estimate.covariance.reindex(index=[*terms, *slopes], columns=[*terms, *slopes]).fillna(0)
+    covariance += np.diag(
+        (_model_error(panel) * estimate.fit.mean_beta.reindex(covariance.index).fillna(0)) ** 2
+    )
     for name, slope in slopes.items():
         covariance.loc[name, name] = slope.error**2
     return {

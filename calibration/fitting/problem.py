@@ -57,9 +57,10 @@ class Problem:
         """Terms that never set one product apart from another, so that no weight can be estimated."""
         self.start = start.without(set(self.silent))
         self.parameters = free_parameters(panel, self.start.names)
-        if not self.start.names and appeal is None:
+        if not self.start.names:
             raise InputError(
-                f"None of the terms ({', '.join(names)}) varies in this data. Fit `model: habitual`."
+                "No term sets one product apart from another before the hold-out, so there is nothing to fit. "
+                "Give a log of several days, with prices or product attributes."
             )
 
     @property

@@ -1,10 +1,11 @@
 """From the hold-out date the market runs on its own choices, given the real occasions, prices and promotions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from abm.catalog import Catalog
 from abm.executor import using
 from abm.market import Market
 from abm.mixture import choice_probabilities
@@ -25,10 +26,10 @@ PURCHASES_ENOUGH = 30_000  # simulated in all; a large log needs few replicates
 class Backtest:
     weekly: pd.DataFrame  # week, product, actual, simulated, naive: purchases
     groups: pd.DataFrame  # the same by week and group, with low and high
-    reach: pd.DataFrame  # by group: penetration and repeat rate, actual and simulated
     grouping: str  # brand, or product where there are no brands
     error: float  # half the summed absolute difference by week and group, over all purchases
     naive_error: float
+    reach: pd.DataFrame | None = None  # by group: penetration and repeat rate, actual and simulated
 
 
 class FreeRun(OnLog):
@@ -80,24 +81,14 @@ def backtest(facts: ShelfFacts, market: Market) -> Backtest:
             "naive": _naive(panel, actual, days[0]).ravel(),
         }
     )
-    grouping = "brand" if "brand" in catalog.table and catalog.table["brand"].nunique() > 1 else "product"
-    group = catalog.table[grouping].fillna(f"no {grouping}").to_numpy()
-    groups = by_group(weekly, np.tile(group, len(weeks)))
+    group = _groups(catalog).to_numpy()
     simulated = (
         pd.concat([_reach(run.consumer, group[run.product]) for run in runs]).groupby(level=0).sum()
         / replicates
     )
-    reach = _reach(panel.consumer[held], group[panel.product[held]]).join(
-        simulated, lsuffix="_actual", rsuffix="_simulated"
-    )
-    return Backtest(
-        weekly,
-        groups,
-        reach.reset_index(),
-        grouping,
-        share_error(groups, "simulated"),
-        share_error(groups, "naive"),
-    )
+    reach = _reach(panel.consumer[held], group[panel.product[held]]).add_suffix("_actual")
+    reach = reach.join(simulated.add_suffix("_simulated"))
+    return Backtest(weekly, groups, str(group.name), *errors)
 
 
 def by_group(weekly: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
