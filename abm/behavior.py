@@ -192,6 +192,6 @@ class Coefficients:
         return beta, logit, np.column_stack([self.tremble, follow[:, alone]])
 
     def shifted(self, errors: Mapping[str, float]) -> Self:
-        beta = self.beta + [errors.get(term.name, 0.0) for term in self.terms]
+        beta = self.beta + [0.0 if _is_chance(t.name) else errors.get(t.name, 0.0) for t in self.terms]
         signed = np.array([term_class(term.name).signed for term in self.terms], bool)
         return replace(self, beta=np.where(signed, beta, beta.clip(0)))

@@ -42,6 +42,8 @@ def terms_for(panel: Panel) -> list[str]:
             raise InputError(f"terms: {name} draws its values at random, so it has no likelihood to fit.")
         if term_class(name).followed_alone and (job.goal, job.rule) != ("log_loss", "logit"):
             raise InputError(f"terms: {name} is a chance, so set `objective: log_loss` and `choice: logit`.")
+        if family.startswith("gp_") and not market.catalog.space.names:
+            raise InputError(f"{name} generalises over attributes, and the products have none. Give some.")
         if argument == "*":
             arguments = market.scenario.promotion_kinds if family == "promotion" else _groupings(panel)
             names += [f"{family}:{each}" for each in arguments]

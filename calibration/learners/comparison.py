@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from abm.documents import Document
 from abm.errors import InputError
 from abm.executor import in_threads
+from abm.learning.strategies import Uncertainty
 from abm.terms import term_class
 from calibration.data import Dataset
 from calibration.export.present import fit_demand, present_market
@@ -82,7 +83,7 @@ def compare_models(dataset: Dataset, job: Job, checkpoints: Path | None = None) 
             panel, folder = LabPanel(dataset, own), checkpoints and checkpoints / f"model{number}"
             if not panel.scored.any():
                 raise InputError("holdout: it leaves no choice to score the models on. Hold out more.")
-            if panel.outcome is None and all(term.endswith("_mean") for term in own.wanted_terms):
+            if panel.outcome is None and all(map(_needs_outcomes, own.wanted_terms)):
                 notes.append(f"{name} is left out: it learns from ratings or rewards, and the log has none.")
                 continue
             if folder:
@@ -108,6 +109,11 @@ def compare_models(dataset: Dataset, job: Job, checkpoints: Path | None = None) 
         counts,
         list(dict.fromkeys(notes)),
     )
+
+
+def _needs_outcomes(term: str) -> bool:
+    kind = term_class(term)
+    return kind.learns and not kind.across_customers and not issubclass(kind, Uncertainty)
 
 
 def _stacked(tables: dict) -> pd.DataFrame:
@@ -145,10 +151,11 @@ def _fit(name: str, panel: LabPanel, checkpoints: Path | None) -> _Fitted:
 
 def _estimates(problem: Problem, estimate: Estimate) -> pd.DataFrame:
     weights = weight_table(problem, estimate).set_index("term").drop(index=problem.silent, errors="ignore")
+    fit = estimate.fit
+    chances = [*(fit.names[k] for k in fit.alone), "trembling_hand"]
+    weights.loc[chances, "high"] = weights.loc[chances, "high"].clip(upper=1)
     rows = [*weights[["coefficient", "low", "high"]].itertuples()]
-    rows += [
-        (name, estimate.fit.settings[name], *ends) for name, ends in estimate.parameter_intervals.items()
-    ]
+    rows += [(name, fit.settings[name], *ends) for name, ends in estimate.parameter_intervals.items()]
     return pd.DataFrame(rows, columns=["name", "estimate", "low", "high"])
 
 

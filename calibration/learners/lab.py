@@ -61,10 +61,11 @@ class LabPanel(Panel):
         super().__init__(_in_rounds(dataset) if self.in_rounds else dataset, job)
         self.person, self.people = pd.factorize(self.log.get("person", self.log["customer"]), sort=True)
         self.round = self.log["round"].to_numpy() if self.in_rounds else np.zeros(len(self), int)
-        if self.leaves_one_out and not 1 <= self.round.max() < MOST_FOLDS:
+        if job.holdout.rounds and not self.round.any():
+            raise InputError("holdout.rounds: nobody played more than one round. Give a `fraction`.")
+        if self.leaves_one_out and self.round.max() >= MOST_FOLDS:
             raise InputError(
-                f"holdout.rounds: `each` needs 2 to {MOST_FOLDS} rounds a person, and the log has up to "
-                f"{self.round.max() + 1:,}. Give a number of rounds, or a `fraction`."
+                f"holdout.rounds: `each` takes {MOST_FOLDS} rounds a person at most. Give a number."
             )
         free = self.dated | (self.day >= lab.reveals)
         self.scored = free & (self.leaves_one_out | ~self.training)
@@ -76,7 +77,7 @@ class LabPanel(Panel):
             self.market = _WatchedMarket(self, lab)
 
     def _latest(self, log: pd.DataFrame, start: date | None, fraction: float | None) -> np.ndarray:
-        if self.leaves_one_out and len(log) == len(self.dataset.purchases) and fraction is None:
+        if self.leaves_one_out and fraction is None:
             return np.zeros(len(log), bool)
         if start or not self.in_rounds or not log["round"].any():
             return super()._latest(log, start, fraction)

@@ -70,7 +70,7 @@ class _Best:
 
 
 def fit_many(problem: Problem, panel: LabPanel, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each person's estimates (or one row for all) from all training lines, and the held-out lines' scores."""
+    """Each person's estimates (or one row for all) from all training lines, and the held-out scores."""
     fit, line = problem.start, np.flatnonzero(panel.training)
     group = panel.person if problem.job.per_person else np.zeros(len(panel), int)
     folds = 1 + (panel.round.max() + 1) * panel.leaves_one_out  # the first leaves nothing out

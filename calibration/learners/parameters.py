@@ -75,7 +75,7 @@ def learner_notes(problem: Problem, searched: bool = True) -> list[str]:
             )
         elif panel.listing is None:
             notes.append(
-                "The products table's public ratings are taken as those at the log's start. If they are later, "
-                "they flatter the fit: leave them out, or give each order's `mean_rating` and `rating_count`."
+                "The products table's public ratings are taken as those at the log's start. Later ones would "
+                "flatter the fit: leave them out, or give each order's `mean_rating` and `rating_count`."
             )
     return notes

@@ -16,11 +16,11 @@ from footfall.studies.runs import write_files
 _LOSSES = ["log_loss", "standard_error", "behind_best", "behind_best_error"]
 _FORMATS = dict.fromkeys(_LOSSES, ".4f") | dict.fromkeys(["pseudo_r2", "r2_against_average"], ".3f")
 _MEASURES = (
-    "Log loss is the mean of -log(the chance given to the real choice); lower is better. Pseudo-R² is 1 - log "
-    "loss / that of a random choice. The r² against an average option does the same for a choice between just "
-    "two, the real one and an average one, as Schulz et al. (2019) did for Deliveroo; the two do not compare. "
-    "Standard errors take people as the sample. The winner has the fewest parameters among the models that "
-    "are behind the best by no more than that gap's standard error, or 0.001."
+    "Log loss is the mean of -log(the chance given to the real choice); lower is better. Pseudo-R² is 1 - "
+    "log loss / that of a random choice. The r² against an average option does the same for a choice "
+    "between just two, the real one and an average one, as Schulz et al. (2019) did for Deliveroo; the two "
+    "do not compare. Standard errors take people as the sample. The winner has the fewest parameters among "
+    "the models that are behind the best by no more than that gap's standard error, or 0.001."
 )
 
 
@@ -71,8 +71,8 @@ class ModelComparison(Result):
         winner, best, models = summary["winner"], summary["best"], summary["models"]
         ours = models[winner]
         sentences = [
-            f"{winner} {'wins, with' if len(models) > 1 else 'has'} a pseudo-R² of {ours['pseudo_r2']:.3f} on "
-            f"{summary['holdout']['purchases']:,} held-out choices (0 is random, 1 is perfect)."
+            f"{winner} {'wins, with' if len(models) > 1 else 'has'} a pseudo-R² of {ours['pseudo_r2']:.3f} "
+            f"on {summary['holdout']['purchases']:,} held-out choices (0 is random, 1 is perfect)."
         ]
         if ours["pseudo_r2"] <= 0:
             sentences.append("That is no better than choosing at random, so do not rely on it.")
@@ -110,7 +110,7 @@ class ModelComparison(Result):
         ends = (
             "The median over people, with the quartiles. people.csv has each person's."
             if self.summary["per_person"]
-            else "Each estimate with its 90% interval. A parameter's interval holds the other parameters still."
+            else "Each estimate with its 90% interval. A parameter's holds the other parameters still."
         )
         units = "Terms are coefficients of utility; copying and the trembling hand are chances."
         sections = [

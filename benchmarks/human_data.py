@@ -1,0 +1,70 @@
+"""Fit learners to three published experiments with `footfall calibrate`, and check the published findings."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+JOBS = Path(__file__).parents[1] / "scenarios" / "learners"
+
+
+def calibrate(job: str, table: Path, *overrides: str) -> dict:
+    settings = [f"--set={each}" for each in (f"data.transactions={json.dumps(str(table))}", *overrides)]
+    with TemporaryDirectory() as folder:
+        command = [
+            sys.executable,
+            "-m",
+            "footfall",
+            "calibrate",
+            JOBS / job,
+            "-o",
+            f"{folder}/fit",
+            *settings,
+        ]
+        began = perf_counter()
+        if (done := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
+            sys.exit(done.stderr)
+        summary = json.loads(Path(folder, "fit", "summary.json").read_bytes())
+    how = "per person" if summary["per_person"] else "pooled"
+    print(f"\n{table.name}, {how}: {summary['people']} people, {perf_counter() - began:.0f} s")
+    for name, model in summary["models"].items():
+        loss = f"{model['log_loss']:.4f} ± {model['standard_error']:.4f}"
+        print(f"  {name:22} log loss {loss}, pseudo-R² {model['pseudo_r2']:.3f}")
+    return summary
+
+
+def check(finding: str, holds: bool) -> bool:
+    print(f"  {'ok  ' if holds else 'MISS'} {finding}")
+    return holds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds the three files that scenarios/learners names")
+    parser.add_argument(
+        "--quick", action="store_true", help="fewer rival models, and no second fit per person"
+    )
+    arguments = parser.parse_args()
+    folder, quick, held = arguments.folder.resolve(), arguments.quick, []
+
+    rivals = ["compare_models={gp_ucb: {fixed: {noise_variance: 0.0001}}, mean_tracker: {}}"] if quick else []
+    models = calibrate("grid_search.yaml", folder / "grid_search_choices.csv", *rivals)["models"]
+    ours = models.pop("gp_ucb")["pseudo_r2"]
+    held.append(check(f"GP-UCB's R² of {ours:.3f} is within 0.03 of 0.27", abs(ours - 0.27) <= 0.03))
+    held.append(check("it is above the mean tracker's", all(ours > m["pseudo_r2"] for m in models.values())))
+
+    winner = calibrate("two_arms.yaml", folder / "two_armed_choices.csv")["winner"]
+    held.append(check(f"directed plus random exploration wins ({winner})", winner == "directed_and_random"))
+
+    for how in [["compare_models=[decision_biasing]"]] if quick else [[], ["per_person=true"]]:
+        models = calibrate("social_bandit.yaml", folder / "social_bandit_choices.csv", *how)["models"]
+        exponent, rate = (models["decision_biasing"]["estimates"][key] for key in ("conformity", "copying"))
+        held.append(check(f"conformity of {exponent:.2f} is above 1 (copy rate {rate:.2f})", exponent > 1))
+    sys.exit(not all(held))
+
+
+if __name__ == "__main__":
+    main()

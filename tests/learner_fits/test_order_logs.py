@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import footfall
+from abm.errors import InputError
+from abm.scenario import load_scenario
+from abm.terms import TermKey
+from calibration.data import load_dataset
+from calibration.replay.loop import record
+from calibration.replay.panel import Panel
+from calibration.replay.shelves import ShelfFacts
+from footfall.calibrating.api import load_job
+
+RESTAURANTS = Path(__file__).parents[2] / "scenarios" / "restaurants.yaml"
+FEW_CITIES = {"products.restaurants": 120, "products.markets": 2, "consumers.count": 900, "steps": 8}
+THREE = {"compare_models": ["mean_tracker", "gp_mean", "gp_ucb"]}
+
+
+def simulate(folder, **changes):
+    footfall.run(RESTAURANTS, transactions=True, overrides=FEW_CITIES | changes, out=folder / "orders")
+    return folder / "orders" / "job.yaml"
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("diners"))
+
+
+@pytest.fixture(scope="module")
+def compared(job):
+    return footfall.calibrate(job, overrides=THREE, out=job.parent.parent / "compared")
+
+
+def test_gp_ucb_diners_rank_the_models_as_published(compared):
+    assert list(compared.models["model"]) == ["gp_ucb", "gp_mean", "mean_tracker"]
+    assert compared.summary["winner"] == "gp_ucb"
+    assert compared.models["r2_against_average"].is_monotonic_decreasing
+    assert compared.lead()[0].startswith("gp_ucb wins")
+
+
+def test_the_planted_learner_is_recovered(compared):
+    behavior = load_scenario(RESTAURANTS).behavior.model_dump()
+    found = compared.summary["models"]["gp_ucb"]["estimates"]
+    for name in ("length_scale", "noise_variance"):
+        assert found[name] == pytest.approx(behavior[name], rel=0.3)
+    assert found["gp_mean"] == pytest.approx(behavior["weights"]["gp_mean"] * behavior["sharpness"], rel=0.25)
+
+
+def test_the_winner_runs_on_and_keeps_learning(compared, job):
+    run = footfall.run(compared.folder / "scenario.yaml", overrides={"steps": 2}, transactions=True)
+    ratings = pd.read_csv(job.parent / "transactions.csv")["rating"]
+    assert run.transactions["rating"].mean() == pytest.approx(ratings.mean(), abs=0.15)
+
+
+def test_a_mean_trackers_log_is_won_by_the_mean_tracker(tmp_path):
+    weights = {"gp_mean": 0, "gp_uncertainty": 0, "tracker_mean": 0.2}
+    changes = {f"behavior.weights.{name}": weight for name, weight in weights.items()}
+    result = footfall.calibrate(simulate(tmp_path, **changes, **{"consumers.count": 400}), overrides=THREE)
+    assert result.summary["winner"] == "mean_tracker"
+
+
+def small_log(job, cut=3000):
+    log = pd.read_csv(job.parent / "transactions.csv")[:cut]
+    products = pd.read_csv(job.parent / "products.csv")
+    return log, products[["product", "market", "cuisine", "price", "mean_rating", "rating_count"]]
+
+
+def test_a_learner_fits_beside_full_without_ratings(job):
+    log, products = small_log(job, 1200)
+    data = {"transactions": log[["customer", "date", "product"]], "products": products.iloc[:, :3]}
+    settings = {"extra_terms": ["tracker_mean", "tracker_uncertainty"], "segments": 1}
+    result = footfall.calibrate({"data": data, "search": {"evaluations": 4}} | settings)
+    assert "tracker_mean" in result.summary["cannot_be_estimated"]
+    assert "tracker_uncertainty" in result.summary["weights"]
+    assert result.summary["holdout"]["log_loss"] < result.summary["baselines"]["random"]["log_loss"]
+    with pytest.raises(InputError, match="the log has none"):
+        footfall.calibrate({"data": data, "compare_models": ["mean_tracker", "gp_mean"]})
+
+
+def panel_of(log, products):
+    spec = load_job({"data": {"transactions": log, "products": products}, "model": "gp_ucb"})
+    return Panel(load_dataset(spec.data), spec)
+
+
+def test_held_out_ratings_do_not_set_the_scale(job):
+    log, products = small_log(job)
+    late = log["date"] == log["date"].max()
+    panel, other = panel_of(log, products), panel_of(log.assign(rating=log["rating"].mask(late, 1)), products)
+    assert panel.market.outcome_scale == other.market.outcome_scale
+    assert panel.market.outcome_scale[0] == pytest.approx(panel.outcome[panel.training].mean())
+
+
+def test_a_listing_counts_from_the_day_after_it_was_seen():
+    days = pd.date_range("2024-01-01", periods=20)
+    log = pd.DataFrame({"customer": range(20), "date": days, "product": ["a", "b"] * 10, "rating": np.nan})
+    log = log.assign(mean_rating=4.0, rating_count=100 * np.arange(1, 21))
+    snapshot = pd.DataFrame({"product": ["a", "b"], "mean_rating": 4.0, "rating_count": 5000})
+    panel, keys = panel_of(log, snapshot), {"rating_count": TermKey("rating_count")}
+    (chunk,) = record(ShelfFacts(panel), keys, np.ones(len(panel), bool))
+    counts = 10 ** chunk.dense(["rating_count"])[0] - 1
+    np.testing.assert_allclose(counts[:4], [[0, 0], [100, 0], [100, 200], [300, 200]], atol=0.01)
