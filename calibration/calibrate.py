@@ -14,15 +14,19 @@ from calibration.export.present import fit_demand, present_market
 from calibration.export.scenario import market_after
 from calibration.fitting.by_hits import fit_by_hits
 from calibration.fitting.by_likelihood import fit_by_likelihood
+from calibration.fitting.by_shares import fit_by_shares
 from calibration.fitting.demand import Slope
 from calibration.fitting.problem import Estimate, Problem
 from calibration.job import Job
 from calibration.learners.parameters import learner_notes
 from calibration.replay.panel import Panel
+from calibration.totals import market as totals
+from calibration.totals.fit import TotalsFit
+from calibration.totals.weeks import Weeks
 from calibration.validation import customers
 from calibration.validation.backtest import Backtest, backtest
 from calibration.validation.baselines import baseline_predictions
-from calibration.validation.evidence import Ablation, weight_table
+from calibration.validation.evidence import Ablation, weight_table, weights_in
 from calibration.validation.predictions import predict
 
 MODEL = "model"
@@ -43,12 +47,16 @@ class Calibrated:
 
 def estimate_for(problem: Problem) -> Estimate:
     job = problem.job
+    if job.goal == "shares":
+        return fit_by_shares(problem)
     return (fit_by_likelihood if job.goal == "log_loss" and job.rule == "logit" else fit_by_hits)(problem)
 
 
 def calibrate_dataset(dataset: Dataset, job: Job, checkpoints: Path | None = None) -> Calibrated:
     # Threads are ours to hand out, and BLAS's own would make sums depend on their number.
     with threadpool_limits(1, "blas"):
+        if dataset.sales is not None:
+            return _calibrate_totals(Weeks(dataset, job), checkpoints)
         problem = Problem(Panel(dataset, job), checkpoints)
         panel, estimate = problem.panel, estimate_for(problem)
         demand = fit_demand(problem, estimate)
@@ -69,6 +77,20 @@ def calibrate_dataset(dataset: Dataset, job: Job, checkpoints: Path | None = Non
                 result.backtest = backtest(
                     problem.facts, Market(market_after(problem, estimate.fit, panel.training))
                 )
+    return result
+
+
+def _calibrate_totals(weeks: Weeks, checkpoints: Path | None) -> Calibrated:
+    fitting = TotalsFit(weeks)
+    estimate = fitting.estimate(checkpoints)
+    scenario, notes = totals.present_market(weeks, estimate)
+    weights = weights_in(estimate.fit.mean_beta, estimate, fitting.silent, signs=True)
+    weights.loc[weights["term"] == "trembling_hand", "verdict"] = "not fitted"
+    result = Calibrated(weeks.job, estimate, scenario, {}, round(weeks.units[: weeks.training].sum()), True)
+    result.tables = {"ledger": weeks.dataset.ledger, "weights": weights}
+    result.notes = [*weeks.dataset.notes, *notes]
+    if weeks.training < len(weeks.mondays):
+        result.backtest = totals.forecast(weeks, fitting.market, estimate.fit)
     return result
 
 

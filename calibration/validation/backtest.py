@@ -88,6 +88,19 @@ def backtest(facts: ShelfFacts, market: Market) -> Backtest:
     )
     reach = _reach(panel.consumer[held], group[panel.product[held]]).add_suffix("_actual")
     reach = reach.join(simulated.add_suffix("_simulated"))
+    return replace(compared(weekly, catalog), reach=reach.reset_index())
+
+
+def _groups(catalog: Catalog) -> pd.Series:
+    grouping = "brand" if "brand" in catalog.table and catalog.table["brand"].nunique() > 1 else "product"
+    return catalog.table[grouping].fillna(f"no {grouping}")
+
+
+def compared(weekly: pd.DataFrame, catalog: Catalog) -> Backtest:
+    """`weekly` has a row for each week and product, in the catalog's order."""
+    group = _groups(catalog)
+    groups = by_group(weekly, np.resize(group.to_numpy(), len(weekly)))
+    errors = share_error(groups, "simulated"), share_error(groups, "naive")
     return Backtest(weekly, groups, str(group.name), *errors)
 
 

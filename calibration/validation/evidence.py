@@ -22,9 +22,13 @@ SHUFFLES = 4
 
 
 def weight_table(problem: Problem, estimate: Estimate) -> pd.DataFrame:
+    market = settled(problem, estimate.fit, problem.panel.training).mean_beta
+    return weights_in(market, estimate, problem.silent, problem.job.shrinkage)
+
+
+def weights_in(market: pd.Series, estimate: Estimate, silent: list[str], signs: bool) -> pd.DataFrame:
     """term, weight, coefficient, their 90% intervals where the objective is smooth, and a verdict."""
     fit = estimate.fit
-    market = settled(problem, fit, problem.panel.training).mean_beta
     behavior = as_weights(market.to_dict(), fit.tremble)
     coefficient = pd.concat([fit.mean_beta, pd.Series({TREMBLING_HAND: fit.tremble})])
     table = pd.DataFrame(
@@ -35,7 +39,7 @@ def weight_table(problem: Problem, estimate: Estimate) -> pd.DataFrame:
         error = pd.Series(np.sqrt(np.diag(estimate.covariance)), estimate.covariance.index)
         low, high = coefficient - Z_90 * error, coefficient + Z_90 * error
         table["verdict"] = np.where((low > 0) | (high < 0), "clear", "cannot be told from zero")
-        floors = pd.Series([*Prior(signs=problem.job.shrinkage).floors(fit.names), 0], coefficient.index)
+        floors = pd.Series([*Prior(signs=signs).floors(fit.names), 0], coefficient.index)
         table["low"], table["high"] = np.maximum(low, floors), high
         names = [*market.index, TREMBLING_HAND]
         spread = estimate.covariance.loc[names, names].fillna(0)
@@ -51,7 +55,6 @@ def weight_table(problem: Problem, estimate: Estimate) -> pd.DataFrame:
         )
         table["weight_low"], table["weight_high"] = weights.quantile(0.05), weights.quantile(0.95)
     table.loc[table["weight"].isna(), "verdict"] = "tracks appeal"
-    silent = list(problem.silent)
     if estimate.unconstrained_price and np.isnan(estimate.unconstrained_price[1]):
         table, silent = table.drop(index="price"), [*silent, "price"]
     silent = [name for name in silent if name != "past_deals"]

@@ -1,0 +1,1 @@
+"""Calibrating on weekly sales totals, which name no customers."""

@@ -1,0 +1,96 @@
+"""The weights that weekly totals can tell: by how shares move with prices and promotions, and linger after."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from abm.errors import InputError
+from abm.market import Market
+from abm.terms import term_class
+from calibration.fitting.fit import Fit
+from calibration.fitting.free_run import SETTLING_RUNS
+from calibration.fitting.problem import Estimate
+from calibration.fitting.share_search import EVALUATIONS, LEAST_WEIGHT, ShareSearch
+from calibration.search import search
+from calibration.totals.weeks import Weeks
+
+ON_THE_SHELF = ("price", "promotion")
+TELLABLE = ("ideal_point", *ON_THE_SHELF, "social", "memory")
+HALF_LIVES = (7.0, 120.0)  # from one week, to what the burn-in can fill
+WEEKLY_CELLS, LEAST_CONSUMERS, MOST_CONSUMERS = 40_000, 500, 1500  # of the made-up population
+
+
+class TotalsFit:
+    def __init__(self, weeks: Weeks) -> None:
+        self.weeks, job = weeks, weeks.job
+        if job.rule != "logit":
+            raise InputError("choice: sales totals are fitted with `logit`. Remove `choice`.")
+        count = np.clip(WEEKLY_CELLS // len(weeks.ids), LEAST_CONSUMERS, MOST_CONSUMERS)
+        self.market = market = Market(weeks.document(int(count)))
+        varies = {
+            "price": weeks.moves(weeks.price),
+            "promotion": weeks.moves(weeks.promotion),
+            "ideal_point": bool(market.catalog.space.names),
+            "social": job.network is not None,
+        }
+        names = self._terms()
+        self.silent = [name for name in names if not varies.get(name, True)]
+        names = [name for name in names if name not in self.silent]
+        if not names:
+            raise InputError("None of the terms varies in this data. Fit `model: habitual`.")
+        sales = weeks.shopped_by(market, range(weeks.training))
+        declared = {each.name: each for name in names for each in term_class(name).parameters}
+        settings = {name: job.fixed.get(name, each.default) for name, each in declared.items()}
+        free = [
+            replace(each, fit=HALF_LIVES) if name == "memory_half_life" else each
+            for name, each in declared.items()
+            if each.fit and name not in job.fixed
+        ]
+        # A choice at random and a weaker response look alike in totals, so the hand is not fitted.
+        tremble = job.fixed.get("trembling_hand", 0.0)
+        level = np.log((sales.actual.sum(axis=0) + 1) / (weeks.available[: weeks.training].sum(axis=0) + 1))
+        unsold = ~sales.actual.any(axis=0)
+        appeal = np.where(unsold, 0, level - level[~unsold].mean())
+        fit = Fit(tuple(names), np.ones((1, len(names))), tremble, True, appeal, settings)
+        shelf = [name for name in names if name in ON_THE_SHELF]
+        for _ in range(3 if shelf else 0):
+            fit = sales.matched(fit, sales.runs)[0]
+            beta = fit.mean_beta
+            beta[shelf] += ShareSearch(sales, fit, free, (tremble, tremble)).newton(fit, shelf)[0].clip(-3, 3)
+            fit = replace(fit, beta=beta.clip(lower=LEAST_WEIGHT).to_numpy()[None])
+        fit = sales.matched(fit, SETTLING_RUNS)[0]
+        self.search = ShareSearch(sales, fit, free, (tremble, tremble), job.shrinkage)
+        self.dimensions = self.search.dimensions(reach=dict.fromkeys(set(names) - set(shelf), 5.0))
+
+    def _terms(self) -> list[str]:
+        job = self.weeks.job
+        stated = [name for name in (*(job.terms or ()), *job.extra_terms) if name != "appeal"]
+        for name in stated:
+            kind = term_class(name)
+            if name not in TELLABLE and (kind.stable or kind.learns or kind.followed_alone or "*" in name):
+                raise InputError(f"terms: {name} needs customers' own purchases, which sales totals lack.")
+        usual = TELLABLE if job.network else set(TELLABLE) - {"social"}
+        return [name for name in job.wanted_terms if name in usual or name in stated]
+
+    def estimate(self, checkpoints: Path | None) -> Estimate:
+        job, shares = self.weeks.job, self.search
+        found = search(
+            shares.loss,
+            self.dimensions,
+            job.search,
+            seed=job.seed,
+            default_evaluations=EVALUATIONS,
+            starts=shares.point_of(shares.start),
+            checkpoint=checkpoints and checkpoints / "search.json",
+        )
+        best, sales = shares.fit_at(found.best), shares.sales
+        covariance, price = shares.price_response(best)
+        names = [*best.names, "trembling_hand"]
+        return Estimate(
+            sales.settled(best),
+            found,
+            sales.error(sales.fitted(best)),
+            covariance=covariance.reindex(index=names, columns=names, fill_value=0.0),
+            unconstrained_price=price,
+        )

@@ -1,0 +1,137 @@
+"""Sales totals as arrays of weeks by products, and a made-up population that shops those weeks' shelves."""
+
+import numpy as np
+import pandas as pd
+
+from abm.documents import Document
+from abm.errors import InputError
+from abm.market import Market
+from abm.occasions import occasion_keys
+from abm.randomness import stream, uniform
+from abm.shelf import Shelf
+from calibration.data import Dataset
+from calibration.fitting.free_run import BURN_IN, Visits, WeeklySales
+from calibration.job import Job
+from calibration.replay.panel import DEFAULT_FRACTION, MAX_DAYS, REGULAR_QUANTILE
+
+PURCHASE_RATE = 0.25  # a week: totals cannot tell how often one customer buys
+BURN_IN_WEEKS = 16
+LEAST_WEEKS = 8
+SURELY_SELLS = 8  # units a week: such a product sells nothing only when it is off the shelf
+WEEK = pd.Timedelta(days=7)
+
+
+class Weeks:
+    """The first `training` weeks are for fitting. A week that is missing from the table is skipped."""
+
+    def __init__(self, dataset: Dataset, job: Job) -> None:
+        assert dataset.sales is not None
+        self.dataset, self.job, sales = dataset, job, dataset.sales
+        self.mondays = pd.DatetimeIndex(sales["week"].unique()).sort_values()
+        if (self.mondays[-1] - self.mondays[0]).days > MAX_DAYS:
+            raise InputError(f"The sales span more than {MAX_DAYS:,} days. Check their dates.")
+        self.training = training = self._training_weeks()
+        if (self.mondays[1:] - self.mondays[:-1]).min() > WEEK:
+            raise InputError("The sales are further apart than a week. Give totals by week or by day.")
+        products = dataset.products[dataset.products["product"].isin(sales["product"])]
+        if "market" in products and products["market"].nunique() > 1:
+            raise InputError("Sales totals are fitted one market at a time. Use `category: {market: NAME}`.")
+        self.products = products.drop(columns=["market", "appeal", "appeal_error"], errors="ignore")
+        self.ids = pd.Index(self.products["product"]).sort_values()
+        self.products = self.products.set_index("product").loc[self.ids].reset_index()
+        wide = {
+            name: sales.pivot(index="week", columns="product", values=name).reindex(columns=self.ids)
+            for name in ("units", "price", "promotion")
+        }
+        self.units = wide["units"].fillna(0).to_numpy(float)
+        known = wide["price"].where(wide["price"] > 0).fillna(self._by_week(dataset.prices, "price"))
+        regular = known[:training].quantile(REGULAR_QUANTILE, interpolation="nearest")
+        self.regular = regular.fillna(known.bfill().iloc[0]).to_numpy(float)
+        self.known_price = known.to_numpy(float)
+        self.price = np.where(np.isnan(self.known_price), self.regular, self.known_price)
+        calendar = self._by_week(dataset.promotions, None)
+        self.promotion = np.fmax(wide["promotion"], calendar).fillna(0).to_numpy(np.float32)
+        sold = self.units > 0
+        # Each week is judged by the weeks up to it, so a held-out week changes no training shelf.
+        usual = self.units.cumsum(axis=0) / np.maximum(sold.cumsum(axis=0), 1)
+        idle = np.arange(len(sold))[:, None] - np.maximum.accumulate(np.arange(len(sold))[:, None] * sold)
+        self.available = sold | ((usual > 0) & (usual * idle < SURELY_SELLS))
+
+    def _training_weeks(self) -> int:
+        holdout, count = self.job.holdout, len(self.mondays)
+        if holdout.start:
+            training = int((self.mondays + WEEK <= pd.Timestamp(holdout.start)).sum())
+            if training == count:
+                last = f"{self.mondays[-1]:%Y-%m-%d}"
+                raise InputError(f"holdout.from: the last week begins on {last}. Give an earlier date.")
+        else:
+            training = count - int(
+                count * (DEFAULT_FRACTION if holdout.fraction is None else holdout.fraction)
+            )
+        if training < LEAST_WEEKS:
+            raise InputError(
+                f"holdout: it leaves {training} weeks to fit on, and {LEAST_WEEKS} are the least. "
+                "Hold out less, or give more weeks."
+            )
+        return training
+
+    def _by_week(self, spells: pd.DataFrame | None, column: str | None) -> pd.DataFrame:
+        """A price list's column, or 1 for a promotion, as it stands each Thursday."""
+        values = np.full((len(self.mondays), len(self.ids)), np.nan)
+        thursdays = self.mondays + pd.Timedelta(days=3)
+        if spells is not None:
+            rows = spells.sort_values("start", na_position="first", kind="stable")
+            first = thursdays.searchsorted(rows["start"].fillna(thursdays[0]))
+            ends = rows["end"].fillna(thursdays[-1]) if "end" in rows else [thursdays[-1]] * len(rows)
+            stated = rows[column].where(rows[column] > 0) if column else np.ones(len(rows))
+            places = self.ids.get_indexer(rows["product"])
+            for a, b, j, value in zip(
+                first, thursdays.searchsorted(ends, "right"), places, stated, strict=True
+            ):
+                values[a:b, j : j + 1 if j >= 0 else j] = value
+        return pd.DataFrame(values, self.mondays, self.ids)
+
+    def moves(self, values: np.ndarray) -> bool:
+        """Whether these ever change for one product, in the training weeks."""
+        seen = pd.DataFrame(np.where(self.available, values, np.nan)[: self.training])
+        return bool((seen.max() - seen.min() > 1e-6).any())
+
+    def document(self, consumers: int) -> Document:
+        """The market as a scenario, without behavior or history."""
+        job, products = self.job, self.products
+        regular = pd.Series(self.regular).fillna(products.get("price", np.nan))
+        return {
+            "name": job.name or "Fitted market",
+            "seed": job.seed,
+            "start": (self.mondays[-1] + WEEK).date(),
+            "products": {"table": products.assign(price=regular, reference_price=regular)},
+            "attributes": job.attributes,
+            "categories": [name for name in products.columns[1:] if products[name].dtype.kind != "f"],
+            "consumers": {"count": consumers, "purchase_rate": PURCHASE_RATE},
+            "network": job.network.model_dump(exclude_unset=True) if job.network else {"kind": "none"},
+            "scales": {"price": "product"} | job.scales.model_dump(exclude_unset=True),
+        }
+
+    def shopped_by(self, market: Market, weeks: range) -> WeeklySales:
+        """Purchases fall on Thursdays. Habits form in a burn-in, at the training weeks' average shelf.
+
+        Everyone's probabilities count each week, so that who happens to buy adds no noise to the shares.
+        """
+        population, days = market.population, {}
+        consumer, zeros = np.arange(len(population), dtype=np.int32), np.zeros(len(population), np.int32)
+        before = slice(self.training)
+        average = np.exp(np.log(self.price[before]).mean(axis=0)), self.promotion[before].mean(axis=0)
+        thursdays = (self.mondays - self.mondays[-1]).days - 4
+        for week in range(weeks.start - BURN_IN_WEEKS, weeks.stop):
+            real = max(week, weeks.start)
+            price, promotion = (self.price[week], self.promotion[week]) if week == real else average
+            shelf = Shelf(self.regular[None], price[None], promotion[None], self.available[real][None])
+            luck = stream(market.scenario.seed, "week", week + BURN_IN_WEEKS)
+            key = occasion_keys(population.keys, consumer, zeros.astype(np.uint64), luck)
+            day, idle = int(thursdays[real]) - 7 * (real - week), uniform(key, "buying") >= PURCHASE_RATE
+            counted = week - weeks.start if week == real else BURN_IN
+            products = slice(0, len(self.ids))
+            days[day] = [
+                Visits(day, consumer, zeros, key, 0, products, zeros, shelf, zeros, week=counted, idle=idle)
+            ]
+        return WeeklySales(market, days, self.units[weeks.start : weeks.stop], runs=3)
