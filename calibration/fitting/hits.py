@@ -15,7 +15,8 @@ from abm.jit import kernel
 from calibration.replay.tape import Chunk, Tape
 
 DENSE_CELLS = 1 << 18
-PART_RIVALS = 4096
+PART_RIVALS = 16_384
+LANES = 64  # candidates at a time; a constant, so that their loops unroll into whole vectors
 
 
 class Contests(NamedTuple):
@@ -50,7 +51,7 @@ class HitScorer:
             self._pruned[used.tobytes()] = [_join([pieces[i] for i in group]) for group in groups]
         return self._pruned[used.tobytes()]
 
-    def _sums(self, coefficients: np.ndarray, tremble: np.ndarray | None) -> np.ndarray:
+    def _sums(self, coefficients: np.ndarray, tremble: np.ndarray) -> np.ndarray:
         weighted = coefficients != 0
         used = (weighted @ (self._family[:, None] == self._family)).astype(bool)
         patterns, pattern_of = (
@@ -59,14 +60,19 @@ class HitScorer:
         sums = np.empty(len(coefficients))
         for number, pattern in enumerate(patterns):
             rows = slice(None) if pattern_of is None else pattern_of == number
-            lanes = np.ascontiguousarray((coefficients[rows] * self._sign)[:, pattern].T, np.float32)
-            hand = np.zeros(0) if tremble is None else tremble[rows]
-            parts = in_threads(lambda part, a=lanes, b=hand: _score(*part, a, b), self._contests(pattern))
-            sums[rows] = np.sum(parts, axis=0)
+            signed, hand = (
+                (coefficients[rows] * self._sign)[:, pattern],
+                tremble[rows] if len(tremble) else tremble,
+            )
+            contests = self._contests(pattern)
+            groups = [slice(first, first + LANES) for first in range(0, len(signed), LANES)]
+            sums[rows] = np.concatenate(
+                [_swarm_sums(contests, signed[group], hand[group]) for group in groups]
+            )
         return sums
 
     def hit_rate(self, coefficients: np.ndarray) -> np.ndarray:
-        return self._sums(coefficients, None) / len(self._offered)
+        return self._sums(coefficients, np.zeros(0)) / len(self._offered)
 
     def log_loss(self, coefficients: np.ndarray, tremble: np.ndarray) -> np.ndarray:
         """`tremble` must be above zero: it alone explains a miss."""
@@ -74,11 +80,20 @@ class HitScorer:
         return all_missed - self._sums(coefficients, tremble) / len(self._offered)
 
 
+def _swarm_sums(contests: list[Contests], coefficients: np.ndarray, tremble: np.ndarray) -> np.ndarray:
+    weights = np.zeros((contests[0].lead.shape[1], LANES), np.float32)
+    weights[: coefficients.shape[1], : len(coefficients)] = coefficients.T
+    return np.sum(in_threads(lambda part: _score(*part, weights, tremble), contests), axis=0)[
+        : len(coefficients)
+    ]
+
+
 def _prune_piece(chunk: Chunk, columns: np.ndarray, sign: np.ndarray) -> Contests:
     values = chunk.dense(list(columns))
     if (sign < 0).any():
         values *= sign[:, None, None]
     edges, lead, copies, live = _prune(values, chunk.chosen, chunk.absent.values, chunk.absent.row)
+    lead = np.pad(lead, ((0, 0), (0, -len(columns) % 3 if len(columns) else 3)))  # scored three at a time
     return Contests(edges, lead, copies, chunk.offered[live])
 
 
@@ -152,27 +167,29 @@ def _score(
     tremble: np.ndarray,
 ) -> np.ndarray:
     """Each lane's credits; or, given trembling hands, how far the credits raise its log-likelihood."""
-    lanes = weights.shape[1]
-    sums, margin, tied = np.zeros(lanes), np.empty(lanes, np.float32), np.empty(lanes, np.float32)
+    sums, margin, tied = np.zeros(LANES), np.zeros(LANES, np.float32), np.empty(LANES, np.float32)
+    weights, last = weights.copy().reshape(-1), len(weights) - 3  # a copy is known not to overlap the rest
     for contest in range(len(offered)):
-        for lane in range(lanes):
-            tied[lane], margin[lane] = 1, 0
-        for rival in range(edges[contest], edges[contest + 1]):
-            for c in range(len(weights)):
-                step = lead[rival, c]
-                if step != 0:
-                    for lane in range(lanes):
-                        margin[lane] += step * weights[c, lane]
-            alike = copies[rival]
-            for lane in range(lanes):  # a defeat counts as a tie among countless products
-                tied[lane] += (
-                    np.float32(1e30) if margin[lane] > 0 else alike if margin[lane] == 0 else np.float32(0)
+        for lane in range(LANES):
+            tied[lane] = 1
+        for rival in range(np.uint64(edges[contest]), np.uint64(edges[contest + 1])):
+            for c in range(0, last + 1, 3):
+                x, y, z = (
+                    lead[rival, np.uint64(c)],
+                    lead[rival, np.uint64(c + 1)],
+                    lead[rival, np.uint64(c + 2)],
                 )
-                margin[lane] = 0
-        if len(tremble):
-            for lane in range(lanes):
-                sums[lane] += np.log1p((1 - tremble[lane]) / tremble[lane] * offered[contest] / tied[lane])
-        else:
-            for lane in range(lanes):
-                sums[lane] += np.float32(1) / tied[lane]
+                at, alike = np.uint64(c * LANES), copies[rival]
+                for lane in range(np.uint64(LANES)):
+                    ahead = margin[lane] + x * weights[at + lane] + y * weights[at + lane + np.uint64(LANES)]
+                    ahead += z * weights[at + lane + np.uint64(2 * LANES)]
+                    if c == last:  # a defeat counts as a tie among countless products
+                        tied[lane] += (
+                            np.float32(1e30) if ahead > 0 else alike if ahead == 0 else np.float32(0)
+                        )
+                    margin[lane] = np.float32(0) if c == last else ahead
+        for lane in range(len(tremble)):
+            sums[lane] += np.log1p((1 - tremble[lane]) / tremble[lane] * offered[contest] / tied[lane])
+        for lane in range(0 if len(tremble) else LANES):
+            sums[lane] += np.float32(1) / tied[lane]
     return sums
