@@ -26,7 +26,7 @@ from calibration.totals.weeks import Weeks
 from calibration.validation import customers
 from calibration.validation.backtest import Backtest, backtest
 from calibration.validation.baselines import baseline_predictions
-from calibration.validation.evidence import Ablation, weight_table, weights_in
+from calibration.validation.evidence import Ablation, weight_table
 from calibration.validation.predictions import predict
 
 MODEL = "model"
@@ -84,10 +84,8 @@ def _calibrate_totals(weeks: Weeks, checkpoints: Path | None) -> Calibrated:
     fitting = TotalsFit(weeks)
     estimate = fitting.estimate(checkpoints)
     scenario, notes = totals.present_market(weeks, estimate)
-    weights = weights_in(estimate.fit.mean_beta, estimate, fitting.silent, signs=True)
-    weights.loc[weights["term"] == "trembling_hand", "verdict"] = "not fitted"
     result = Calibrated(weeks.job, estimate, scenario, {}, round(weeks.units[: weeks.training].sum()), True)
-    result.tables = {"ledger": weeks.dataset.ledger, "weights": weights}
+    result.tables = {"ledger": weeks.dataset.ledger, "weights": fitting.weight_table(estimate)}
     result.notes = [*weeks.dataset.notes, *notes]
     if weeks.training < len(weeks.mondays):
         result.backtest = totals.forecast(weeks, fitting.market, estimate.fit)

@@ -52,3 +52,9 @@ def totals(market):
             ],
         }
     )
+
+
+def log_job(folder, market):
+    """The market's transactions and price list, as the `data` of a job."""
+    footfall.run(market, replicates=1, transactions=True, out=folder)
+    return {name: folder / f"{name}.csv" for name in ("transactions", "products", "prices", "promotions")}

@@ -21,6 +21,7 @@ from calibration.replay.loop import OnLog
 
 RUN_CELLS = 6_000_000  # lines x products; a larger log is run on a sample of its customers
 LEAST_WEEKS = 4
+ABOUT_THE_GUIDE = 0.5  # the prior spread of a coefficient around what the purchases themselves say
 
 
 class LogShares:
@@ -57,6 +58,8 @@ class LogShares:
             [each for each in problem.parameters if each.name in own],
             problem.tremble_bounds(LEAST_WEIGHT) if guide.appeal is None else (guide.tremble, guide.tremble),
             job.shrinkage,
+            centre=start.beta[0],
+            spread=ABOUT_THE_GUIDE,
         )
         self.dimensions = self.search.dimensions({"price": guide.mean_beta["price"]} if self.price else {})
 

@@ -15,7 +15,6 @@ from calibration.search import Dimension
 
 EVALUATIONS = 240
 LEAST_WEIGHT = 1e-3
-SPREAD = 3.0  # of the prior on a coefficient, which settles those that shares say nothing of
 NUDGE = 0.4  # of a coefficient: enough for its effect to stand out from the choices that it flips
 THREADED_CELLS = 40_000  # occasions x products a day; below this, threads only queue for the GIL
 
@@ -29,6 +28,9 @@ class ShareSearch:
     parameters: Sequence[Parameter]
     tremble: tuple[float, float]
     shrink: bool = True
+    centre: np.ndarray | float = 0.0
+    spread: float = 3.0
+    """Of the prior on each coefficient, which settles those that shares say nothing of."""
 
     def dimensions(self, held: Mapping[str, float] = {}, reach: Mapping[str, float] = {}) -> list[Dimension]:
         """`reach` is how far above its start a weight may go."""
@@ -51,7 +53,7 @@ class ShareSearch:
 
     def loss(self, points: np.ndarray) -> np.ndarray:
         errors = [self.sales.error(sales) for sales in self._fitted([self.fit_at(p) for p in points])]
-        size = np.square(points[:, : len(self.start.names)] / SPREAD).sum(axis=1)
+        size = np.square((points[:, : len(self.start.names)] - self.centre) / self.spread).sum(axis=1)
         return errors + self.shrink * size / 2 * self._dispersion / self.sales.actual.sum()
 
     def _fitted(self, fits: list[Fit]) -> list[np.ndarray]:
@@ -75,7 +77,7 @@ class ShareSearch:
         above, below = np.reshape(nudged, (2, len(names), *sales.shape)) + 1e-9
         slope = np.log(above / below) / (2 * NUDGE)
         weekly = np.einsum("kwp,wp->kw", slope, self.sales.actual - sales)
-        prior = np.eye(len(names)) * self._dispersion / SPREAD**2
+        prior = np.eye(len(names)) * self._dispersion / self.spread**2
         inverse = np.linalg.inv(np.einsum("kwp,lwp,wp->kl", slope, slope, sales) + prior)
         weeks = len(sales)
         scatter = weekly @ weekly.T * weeks / max(1, weeks - len(names) - 1)

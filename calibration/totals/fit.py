@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from abm.errors import InputError
 from abm.market import Market
@@ -14,6 +15,7 @@ from calibration.fitting.problem import Estimate
 from calibration.fitting.share_search import EVALUATIONS, LEAST_WEIGHT, ShareSearch
 from calibration.search import search
 from calibration.totals.weeks import Weeks
+from calibration.validation.evidence import weights_in
 
 ON_THE_SHELF = ("price", "promotion")
 TELLABLE = ("ideal_point", *ON_THE_SHELF, "social", "memory")
@@ -94,3 +96,11 @@ class TotalsFit:
             covariance=covariance.reindex(index=names, columns=names, fill_value=0.0),
             unconstrained_price=price,
         )
+
+    def weight_table(self, estimate: Estimate) -> pd.DataFrame:
+        """Intervals for the shelf's terms alone: the others' would leave out what was assumed of customers."""
+        table = weights_in(estimate.fit.mean_beta, estimate, self.silent, signs=True).set_index("term")
+        rough = [name for name in estimate.fit.names if name not in ON_THE_SHELF]
+        table.loc[rough, "verdict"], table.loc["trembling_hand", "verdict"] = "rough", "not fitted"
+        table.loc[[*rough, "trembling_hand"], ["weight_low", "weight_high", "low", "high"]] = np.nan
+        return table.reset_index()
