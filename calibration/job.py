@@ -88,7 +88,8 @@ class Job(Strict):
     attributes: Names | None = None
     """The product columns that ideal points and likeness use; by default all."""
     network: NetworkSpec | None = None
-    """A network to generate where the data has none; by default similarity in store and demographics."""
+    """A network to generate where the data has none. By default `full` links customers who are alike in
+    store and demographics, and models without `popularity` link everyone."""
     scales: Scales = Field(default_factory=lambda: Scales())
     """References for the terms, as in a scenario."""
     demand: Demand | None = None

@@ -147,7 +147,9 @@ class Panel:
         products = self._products(log, training)
         consumers = self._consumers(log, training, products)
         known = consumers.drop(columns=["customer", "market"], errors="ignore").notna().to_numpy().any()
-        network: Any = job.network or {"kind": "similarity" if known else "none"}
+        # A few look-alike neighbours only add something once another term knows the whole market.
+        local = "similarity" if known else "none"
+        network: Any = job.network or {"kind": local if "popularity" in job.wanted_terms else "complete"}
         scales = outcome_scales(training) | job.scales.model_dump(exclude_unset=True, exclude_none=True)
         if job.scales.price is None:
             level = training["price"].mean()

@@ -87,7 +87,8 @@ def _macro(result: "Calibration") -> list[Any]:
         **{name: groups[name] / total for name in ("actual", "simulated", "naive", "low", "high")}
     )
     shares = shares[total >= total.median() / 3]  # a stub of a week has no share to speak of
-    leaders = groups.groupby("group")["actual"].sum().nlargest(LEADING_GROUPS).index
+    sold = groups.groupby("group")["actual"].sum().nlargest(LEADING_GROUPS)
+    leaders = sold.index[sold >= sold.max() / 20]
     figures = []
     for leader in leaders:
         rows = shares[shares["group"] == leader].melt(
