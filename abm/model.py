@@ -61,11 +61,9 @@ class MarketModel(mesa.Model):
         uncertain: bool = False,
         overrides: Overrides = (),
         coefficients: Coefficients | None = None,
-        **settings: Any,
+        **kwargs: Any,  # SolaraViz accepts further keywords under this name only
     ) -> None:
-        changes = parse_overrides(overrides) | {
-            _setting_path(name): value for name, value in settings.items()
-        }
+        changes = parse_overrides(overrides) | {_setting_path(name): value for name, value in kwargs.items()}
         if not isinstance(scenario, Market) or changes or rng is not None:
             source = scenario.scenario if isinstance(scenario, Market) else scenario
             scenario = Market(load_scenario(source, changes, seed=None if rng is None else int(rng)))
