@@ -68,11 +68,11 @@ def network_map(consumers: pd.DataFrame, links: np.ndarray, selected: str | None
     web = {"type": "scatter", "mode": "lines", "x": x, "y": y, "hoverinfo": "skip", "showlegend": False}
     ring = {"size": 22, "color": "rgba(0,0,0,0)", "line": {"color": theme.INK, "width": 2}}
     traces = [
-        web | {"line": {"color": "#d5dae0", "width": 0.7}},
+        web | {"line": {"color": "#c8ced6", "width": 0.7}},
         _dots(consumers[consumers["customer"] == selected], **ring) | {"hoverinfo": "skip"},
         _people(consumers, size=11 if len(consumers) > 60 else 18),
     ]
-    return figure(traces, "", xaxis=_NO_AXIS, yaxis=_NO_AXIS)
+    return figure(traces, "", xaxis=_NO_AXIS, yaxis=_NO_AXIS, hoverlabel={"bgcolor": "#fff"})
 
 
 def product_map(products: pd.DataFrame, consumers: pd.DataFrame, x_title: str, y_title: str) -> Chart:
@@ -85,7 +85,7 @@ def product_map(products: pd.DataFrame, consumers: pd.DataFrame, x_title: str, y
     ]
     return figure(
         [
-            _people(consumers, size=6, opacity=0.6, symbol="diamond", line={}),
+            _people(consumers, size=6, opacity=0.6 if few else 0.35, symbol="diamond", line={}),
             _bubbles(products, 32 if few else 22),
         ],
         "",
@@ -122,7 +122,11 @@ def grid_map(cells: pd.DataFrame) -> Chart:
         "z": values(cells["quality"]),
         "colorscale": [[0, "#f7f8f9"], [1, "#7b8794"]],
         "colorbar": {
-            "title": {"text": "True mean outcome", "side": "right"},
+            "title": {
+                "text": "True mean outcome",
+                "side": "right",
+                "font": {"size": 13, "color": theme.MUTED},
+            },
             "thickness": 12,
             "outlinewidth": 0,
         },
@@ -132,7 +136,7 @@ def grid_map(cells: pd.DataFrame) -> Chart:
     }
     visited = cells[cells["share"] > 0]
     visited = visited.assign(color=visited["color"].replace(theme.GREY, theme.INK))
-    largest = float(np.clip(240 / max(cells["x"].nunique(), cells["y"].nunique()), 5, 48))
+    largest = float(np.clip(190 / max(cells["x"].nunique(), cells["y"].nunique()), 5, 48))
     plain = {"showgrid": False, "zeroline": False}
     return figure(
         [shading, _bubbles(visited, largest)],

@@ -174,7 +174,13 @@ class Comparison(Result):
         title = "Change in units" + (f": the {MOST_BARS} largest" if len(effects) > MOST_BARS else "")
         pictures = [
             charts.bars(
-                effects.head(MOST_BARS), "product", "change", value_title="Units", title=title, **ranges
+                effects.head(MOST_BARS),
+                "product",
+                "change",
+                value_title="Units",
+                title=title,
+                color_labels=len(effects) <= len(charts.theme.PALETTE),
+                **ranges,
             )
         ]
         if len(sources := pick(self.sources, variant=variant)):

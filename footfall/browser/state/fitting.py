@@ -129,7 +129,7 @@ class Fitting(Work):
         self.tables = {path.name: path for path in arrived if path != log}
         drafted["data"] |= {kind: log for kind in LOGS if kind in drafted["data"]}
         drafted["data"] |= {role: path for role, path in sides.items() if path != log}
-        return self._start(drafted | {"name": log.stem}, list(table.headers.values()))
+        return self._start(drafted | {"name": log.name}, list(table.headers.values()))
 
     def set_data(self, key: str, value: Any) -> None:
         """Change one key of the job's `data`, and read the ledger again."""
@@ -195,7 +195,8 @@ class Fitting(Work):
                 job = job | {"holdout": {"fraction": number("holdout", self.holdout, 0, 90) / 100}}
             job = read_document(load_job(job))
             result = footfall.calibrate(job)
-            self.outcome, self.saved = Outcome(result, result.scenario, result.report().body(), job), {}
+            fitted = getattr(result, "scenario", None)  # a batch has none of its own
+            self.outcome, self.saved = Outcome(result, fitted, result.report().body(), job), {}
 
         self.submit("calibrate", fit, "Calibrating")
 

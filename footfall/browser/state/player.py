@@ -74,9 +74,9 @@ class Player(Work):
         sample, by, colors = Sample.of(market, 0), groupings(market)[0], dict[str, str]()
         model = WatchedModel(market, sample.rows)
         frame = Scene(model, 0, by, sample, colors).frame(None)
-        self.name, self.base, self.model, self.frame = name, market.scenario, model, frame
+        self.base, self.segment = market.scenario, next(iter(market.scenario.segments), None)
+        self.name, self.model, self.frame, self.selected = name, model, frame, None
         self.by, self.local, self.colors, self._samples = by, 0, colors, {0: sample}
-        self.segment, self.selected = next(iter(market.scenario.segments), None), None
         self.settings, self._applied, self.errors = {}, {}, {}
 
     def uploaded(self) -> None:
@@ -142,7 +142,8 @@ class Player(Work):
         except Exception:
             self.playing = False
             raise
-        self.playing &= self.model.current_step < self.scenario.steps
+        if self.model.current_step >= self.scenario.steps:
+            self.playing = False
         self.submit("play", partial(self._play, play, due))
 
     def pause(self) -> None:

@@ -11,13 +11,14 @@ from footfall import charts
 from footfall.browser.state.sample import Sample
 from footfall.browser.state.sliders import term_label
 from footfall.browser.state.watching import WatchedModel
+from footfall.charts.theme import GREY
 from footfall.output import KeyFigure
-from footfall.studies.runs import event_marks, words
+from footfall.studies.runs import counted, event_marks, words
 
 LEADERS = 8
-MOST_BUBBLES = 600
+MOST_RESTAURANTS, MOST_PRODUCTS = 400, 60
 UNDECIDED = "#d9dee4"
-METRICS = ("exploration_rate", "mean_outcome", "regret", "conversion")
+METRICS = ("exploration_rate", "regret", "mean_outcome", "conversion")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class Scene:
         self.colors = colors
         with charts.shared_colors(colors):
             self.legend = charts.series_colors(self.leaders)
-        self.color = shown.astype(str).map(self.legend).to_numpy()
+        self.color = np.full(len(self.market.catalog), GREY, object)  # travellers buy elsewhere too
+        self.color[self.part] = shown.astype(str).map(self.legend)
 
     def frame(self, selected: str | None) -> Frame:
         consumers = self._consumers()
@@ -93,7 +95,8 @@ class Scene:
         units, local = self.units.sum(axis=1), self.table.get("market", pd.Series([""])).iloc[0]
         where = f"in {local}, so far" if len(self.market.catalog.slices) > 1 else "so far"
         leader = (units.idxmax(), f"{units.max() / units.sum():.1%} of units") if units.any() else ("–", "")
-        products = f"choosing among {len(self.market.catalog):,} products"
+        products = f"among {counted(len(self.market.catalog), 'product')}"
+        products += f" in {len(self.market.catalog.slices):,} markets" * (len(self.market.catalog.slices) > 1)
         return [
             KeyFigure("Consumers", f"{len(self.market.population):,}", products),
             KeyFigure("Purchases", f"{purchases:,.0f}", where),
@@ -122,12 +125,20 @@ class Scene:
             )
         chart["layout"]["showlegend"] = False
         chart["layout"]["xaxis"] |= {"range": [0.5, steps + 0.5], "dtick": 1 if steps < 9 else None}
-        if not self.model.current_step:
-            chart["layout"]["yaxis"]["range"] = [0, 0.5]
+        drawn = [
+            share or 0
+            for trace in chart["data"]
+            if trace.get("visible", True) is True
+            for share in trace["y"]
+        ]
+        chart["layout"]["yaxis"]["range"] = [0, min(1.02, 1.2 * max(drawn, default=0) or 0.5)]
         some = f"The {LEADERS} leaders of {len(units):,}" if charts.OTHER in self.leaders else "Units sold"
         caption = (
             f"{some}, {self.unit} by {self.unit}." if self.model.current_step else "Press Play to begin."
         )
+        if any(trace.get("visible") == "legendonly" for trace in chart["data"]):
+            rest = units.drop(self.leaders[:-1]).to_numpy().sum() / units.to_numpy().sum()
+            caption += f" All others together hold {rest:.0%}."
         return Panel(f"Shares by {words(self.by)}", caption, chart)
 
     def _consumers(self) -> pd.DataFrame:
@@ -140,7 +151,7 @@ class Scene:
                 "x": x,
                 "y": y,
                 "label": [f"Consumer {who}: {what}" for who, what in zip(ids, bought, strict=True)],
-                "color": np.where(latest < 0, UNDECIDED, self.color[(latest - self.part.start).clip(0)]),
+                "color": np.where(latest < 0, UNDECIDED, self.color[latest]),
             }
         )
 
@@ -153,16 +164,16 @@ class Scene:
         )
         labels = [f"{name}: {part:.1%}" for name, part in zip(names, share, strict=True)]
         products = pd.DataFrame(
-            {"name": table["product"], "label": labels, "share": share, "color": self.color}
+            {"name": table["product"], "label": labels, "share": share, "color": self.color[self.part]}
         )
         size = f"Bubbles show the latest {self.unit}'s shares"
         if len(scenario.products.grid or "many") <= 2 and scenario.world:
             cells = products.assign(x=table["x1"], y=table.get("x2", 1), quality=table["true_quality"])
             return Panel("The grid", f"Darker cells pay more. {size}.", charts.grid_map(cells))
-        if len(products) > MOST_BUBBLES:
+        if len(products) > (most := MOST_RESTAURANTS if scenario.delivers else MOST_PRODUCTS):
             products, size = (
-                products.nlargest(MOST_BUBBLES, "share").sort_index(),
-                f"{size}: the top {MOST_BUBBLES}",
+                products.nlargest(most, "share").sort_index(),
+                f"{size}, for the top {most}",
             )
         if scenario.delivers:
             city = charts.city_map(products.assign(district=table.get("district", "")))
@@ -201,8 +212,7 @@ class Scene:
         return {name: Panel(term_label(name), caption, curves[name]) for name in METRICS if name in curves}
 
     def _colored(self, chart: charts.Chart, products: pd.Index) -> charts.Chart:
-        rows = self.market.catalog.rows(products) - self.part.start
-        chart["data"][0]["marker"]["color"] = list(self.color[rows])
+        chart["data"][0]["marker"]["color"] = list(self.color[self.market.catalog.rows(products)])
         return chart
 
     def _consumer(self, customer: str) -> list[Panel]:
@@ -240,11 +250,11 @@ class Scene:
             return Panel(title, "They have bought nothing in this run yet.")
         reasons = self.model.reasons(row)
         step, chance = choice.day // self.market.scenario.step_days + 1, choice.probability[0]
-        caption = f"Chose {reasons.columns[0]} in {self.unit} {step}, with a chance of {chance:.0%}. "
+        caption = f"Chose {reasons.columns[0]} ({self.unit} {step}), with a chance of {chance:.1%}. "
         caption += (
             "Nothing had a higher utility."
             if choice.had_best_utility
-            else "It beat a higher utility by luck."
+            else "Another had more utility: this was luck."
         )
         if reasons.empty:
             return Panel(title, caption)
@@ -258,7 +268,7 @@ class Scene:
             value_title="Utility, against the average product",
             value_format="+.2f",
         )
-        colors = self.color[choice.products[:2] - self.part.start]
+        colors = self.color[choice.products[:2]]
         for trace, color, role in zip(chart["data"], colors, ["chosen", "likeliest rival"], strict=False):
             same = role != "chosen" and color == colors[0]
             trace |= {"name": f"{trace['name']} ({role})", "marker": {"color": UNDECIDED if same else color}}

@@ -10,6 +10,7 @@ from abm.mixture import choice_probabilities
 from abm.model import MarketModel
 from abm.occasions import Block, Purchases
 from abm.values import dense
+from footfall.studies.runs import threads_for
 
 RIVALS = 4
 
@@ -33,6 +34,10 @@ class WatchedModel(MarketModel):
         self.watched = np.zeros(len(market.population), bool)
         self.watched[watched] = True
         self.choices: dict[int, Choice] = {}
+
+    def step(self) -> None:
+        with threads_for(self.market):
+            super().step()
 
     def shop(self, block: Block) -> Purchases:
         bought = super().shop(block)

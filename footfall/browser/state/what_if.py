@@ -1,6 +1,6 @@
 """The What-if view's state: a form for events, and the answers about the market on screen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,7 @@ class WhatIf(Work):
     def keep(self) -> None:
         if event := self._event():
             self.kept = [*self.kept, event]
-            self.form.products, self.form.brands, self.form.new["product"] = [], [], ""
+            self.form = Form(kind=self.form.kind, like=self.form.like, new=self.form.new | {"product": ""})
             self.changed()
 
     def drop(self, place: int) -> None:
@@ -166,7 +166,10 @@ class WhatIf(Work):
             self._answer("elasticities", footfall.elasticities(base), base, {})
 
     def _answer(self, question: str, result: Result, base: Scenario, files: dict[str, Any]) -> None:
-        body = result.report(dict(self.player.colors)).body()
+        report = result.report(dict(self.player.colors))
+        if question == "compare":  # the charts before the table of totals, which the key figures repeat
+            report = replace(report, sections=report.sections[::-1])
+        body = report.body()
         self.answers[question] = Answer(result, base, body, as_files(base, "base.yaml") | files)
 
     def download_scenario(self) -> None:

@@ -40,7 +40,7 @@ class Work:
 
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
-        self.on_change: Callable[[], None] = lambda: None
+        self.listeners: list[Callable[[], None]] = []
         self.doing = ""
         """What the running job is called; empty if there is none, or if it is too quick to mention."""
         self.progress: Progress | None = None
@@ -89,7 +89,8 @@ class Work:
         self.progress = progress
 
     def changed(self) -> None:
-        self.on_change()
+        for listener in list(self.listeners):
+            listener()
         self._drawn = monotonic()
 
     def cancel(self) -> None:
@@ -108,6 +109,5 @@ class Work:
         self._thread.submit(int).result()
 
     def close(self) -> None:
-        self.on_change = lambda: None
         self.cancel()
         self._thread.shutdown(wait=False)

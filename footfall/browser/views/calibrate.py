@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import reacton.ipyvuetify as v
 import solara
@@ -16,13 +17,17 @@ from footfall.browser.state.sliders import term_label
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, entry, problem, select, text
 
-DATE_ORDERS = {"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}
-DECIMALS = {".": "Point: 1.5", ",": "Comma: 1,5"}
+USUAL_ROLES = ("customer", "product", "date", "quantity", "price")
+FORMATS = {
+    "date_order": ("Dates", {"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}),
+    "decimal": ("Decimals", {".": "Point: 1.5", ",": "Comma: 1,5"}),
+}
 
 
 @solara.component
 def CalibrateView(state: Fitting, open_fitted: Callable[[str], None]) -> None:
     parts.use_changes(state)
+    everything, show_everything = solara.use_state(False)
     outcome = None if state.doing == "Calibrating" else state.outcome
     with box("view"):
         with box("side"):
@@ -32,7 +37,8 @@ def CalibrateView(state: Fitting, open_fitted: Callable[[str], None]) -> None:
                 if outcome and outcome.scenario:
                     button("Open in Market", partial(open_fitted, "Market"), main=True)
                     button("Open in What-if", partial(open_fitted, "What-if"))
-                parts.status(state)
+                advice = "Check the data, then press Calibrate." if state.job and not outcome else ""
+                parts.status(state, advice)
                 if outcome:
                     _downloads(state, outcome)
             parts.saving(state)
@@ -48,7 +54,7 @@ def CalibrateView(state: Fitting, open_fitted: Callable[[str], None]) -> None:
             elif outcome:
                 parts.Markup(html=outcome.body)
             elif state.job:
-                _data(state)
+                _data(state, everything, lambda: show_everything(True))
             else:
                 parts.empty(
                     "Fit a market to your purchases",
@@ -73,7 +79,7 @@ def _side(state: Fitting) -> None:
             state, "Latest purchases held out", state.holdout, typed, "holdout", suffix="%", placeholder=usual
         )
         problem(state, "calibrate")
-        button("Calibrate", state.calibrate, main=True, disabled=bool(state.doing) or not state.ledger)
+        button("Calibrate", state.calibrate, main=True, disabled=bool(state.doing))
         if state.outcome:
             button("Back to the data", state.back, small=True)
     text("Earlier results", "h3")
@@ -100,8 +106,13 @@ def _search(state: Fitting) -> Panel:
     return Panel("The search", f"The best loss is {last.loss:.4f} after {last.done:,} evaluations.", curve)
 
 
-def _data(state: Fitting) -> None:
+def _data(state: Fitting, everything: bool, show_everything: Callable[[], None]) -> None:
     data = state.job["data"]
+
+    def optional(label: str, value: Any, options: Any, choose: Any, usual: bool = False, **more: Any) -> None:
+        if value or usual or everything or "data" in state.errors:
+            select(label, value, options, choose, clearable=True, **more)
+
     with box("card columns" if state.headers else "d-none"):
         text("Confirm the columns", "h2")
         text(
@@ -109,28 +120,23 @@ def _data(state: Fitting) -> None:
         )
         with box("fields"):
             for role in state.roles if state.headers else ():
-                header = data.get("columns", {}).get(role)
-                select(
-                    term_label(role), header, state.headers, partial(state.set_column, role), clearable=True
-                )
-        with box("fields"):
-            for key, label, options in (
-                ("date_order", "Dates", DATE_ORDERS),
-                ("decimal", "Decimals", DECIMALS),
-            ):
-                choose = partial(state.set_data, key)
-                select(label, data.get(key), options, choose, clearable=True, placeholder="As the file shows")
+                header, choose = data.get("columns", {}).get(role), partial(state.set_column, role)
+                optional(term_label(role), header, state.headers, choose, role in USUAL_ROLES)
             for column, values in state.categories.items() if state.headers else ():
                 value = data.get("category", {}).get(column)
-                select(f"Only {column}", value, values, partial(state.set_category, column), clearable=True)
+                optional(f"Only this {column}", value, values, partial(state.set_category, column), True)
             for role in SIDE_TABLES if state.tables else ():
-                name = Path(data[role]).name if role in data else None
-                select(
-                    f"{term_label(role)} table",
-                    name,
-                    list(state.tables),
-                    partial(state.set_table, role),
-                    clearable=True,
+                name, choose = Path(data[role]).name if role in data else None, partial(state.set_table, role)
+                optional(
+                    f"{term_label(role)} table", name, list(state.tables), choose, role in SIDE_TABLES[:2]
+                )
+            for key, (label, options) in FORMATS.items():
+                optional(
+                    label, data.get(key), options, partial(state.set_data, key), placeholder="As written"
+                )
+            if not everything:
+                button(
+                    "More columns and formats", show_everything, outlined=False, text=True, color="primary"
                 )
     problem(state, "data")
     parts.Markup(html=state.ledger)

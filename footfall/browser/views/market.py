@@ -36,20 +36,20 @@ def MarketView(player: Player) -> None:
 
 
 def _settings(player: Player) -> None:
-    market = player.model.market
+    market, base, segment = player.model.market, player.base, player.segment
     if len(market.catalog.markets) > 1:
         places = dict(enumerate(market.catalog.markets))
         select("Local market", player.local, places, lambda local: player.show(local=local))
     if len(columns := groupings(market)) > 1:
         select("Colour by", player.by, {c: words(c) for c in columns}, lambda by: player.show(by=by))
     text("How consumers choose", "h3")
-    if player.base.segments:
-        select("Segment", player.segment, list(player.base.segments), player.choose_segment)
-    for each in sliders_of(player.base, player.segment):
-        value = player.settings.get((player.segment, each.key), each.value)
+    if base.segments:
+        select("Segment", segment, list(base.segments), player.choose_segment)
+    for each in sliders_of(base, segment):
+        value = player.settings.get((segment, each.key), each.value)
         about = {name: getattr(each, name) for name in ("label", "help", "low", "high", "log")}
         slider = parts.Range(**about, value=value, event_move=partial(player.set, each.key))
-        slider.key(f"{player.name}/{player.segment}/{each.key}")
+        slider.key(f"{player.name}/{segment}/{each.key}")
     problem(player, "sliders")
     text("A change applies from the start, and the steps so far run again.", css_class="note")
     button("Restore the settings", player.restore, small=True, disabled=not player.settings)
@@ -81,37 +81,41 @@ def _cards(player: Player, frame: Frame) -> None:
     def pick(customer: str) -> None:
         player.show(customer=customer)
 
-    names = list(frame.panels)
+    # The network stays beside the consumer, after the first two curves of a market that learns.
+    names = [name for name in frame.panels if name != "network"]
+    names.insert(before := 4 if len(names) >= 4 else 2, "network")
     with box("legend"):
         for name, color in frame.legend.items():
             v.Html(tag="span", children=[name], style_=f"--color: {color}")
     with box("cards"):
-        for name in names[:3]:
+        for name in names[: before + 1]:
             parts.Card(frame.panels[name], name, HEIGHT, pick).key(name)
         with box("card consumer").key("consumer"):
             why = frame.consumer[0] if frame.consumer else None
             text(why.title if why else "One consumer", "h2")
-            advice = "Click a consumer to see what they remember or believe, and why they chose as they did."
-            text(why.caption if why else advice, css_class="note")
-            with box(""):
-                if why and why.chart:
-                    parts.chart(why.chart, HEIGHT - 56)
-            _Finder(player, player.errors.get("consumer", ""))
+            _Finder(player)
+            problem(player, "consumer")
+            text(why.caption if why else "", css_class="note")
+            if why and why.chart:
+                parts.chart(why.chart, HEIGHT)
+            elif not why:
+                parts.empty("", "Click a consumer to see what they remember or believe, and why they chose.")
         for place, panel in enumerate(frame.consumer[1:]):
             parts.Card(panel, "detail", HEIGHT - 40).key(f"detail {place}")
-        for name in names[3:]:
+        for name in names[before + 1 :]:
             parts.Card(frame.panels[name], name, HEIGHT).key(name)
 
 
 @solara.component
-def _Finder(player: Player, error: str) -> None:
+def _Finder(player: Player) -> None:
     typed, set_typed = solara.use_state("")
     field = v.TextField(
-        label="Find by id",
+        placeholder="Find by id",
+        prepend_inner_icon="mdi-magnify",
         v_model=typed,
         on_v_model=set_typed,
-        error_messages=[error] if error else [],
         class_="finder",
-        **parts.FIELD,
+        dense=True,
+        hide_details=True,
     )
-    v.use_event(field, "change", lambda _, __, customer: customer and player.show(customer=customer.strip()))
+    v.use_event(field, "change", lambda *event: player.show(customer=(event[-1] or "").strip()))

@@ -25,7 +25,11 @@ def Layout(children: list[Any]) -> Any:
 def Page() -> None:
     tab = solara.use_memo(lambda: Tab(opening), [])  # noqa: F821
     solara.use_effect(lambda: tab.close, [])
-    view, show = solara.use_state(tab.first_view)
+    view, set_view = solara.use_state(tab.first_view)
+
+    def show(name: str) -> None:
+        tab.player.pause()
+        set_view(name)
 
     def open_fitted(name: str) -> None:
         tab.open_fitted()

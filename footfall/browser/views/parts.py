@@ -44,10 +44,13 @@ def use_changes(work: Work) -> None:
     """Draw the calling component again whenever `work` changes."""
     _, set_count = solara.use_state(0)
 
+    def redraw() -> None:
+        set_count(lambda count: count + 1)
+
     def follow() -> Callable[[], None]:
-        work.on_change = lambda: set_count(lambda count: count + 1)
-        work.on_change()  # for what changed before this began to listen
-        return lambda: setattr(work, "on_change", lambda: None)
+        work.listeners.append(redraw)
+        redraw()  # for what changed before this began to listen
+        return lambda: work.listeners.remove(redraw)
 
     solara.use_effect(follow, [work])
 
@@ -103,7 +106,7 @@ def entry(
         enter(content or "")
         work.changed()
 
-    messages = [work.errors[error]] if error in work.errors else []
+    messages: str | list[str] = work.errors.get(error, [])
     v.TextField(label=label, v_model=value, on_v_model=typed, error_messages=messages, **FIELD, **more).key(
         label
     )
@@ -162,7 +165,7 @@ def saving(work: Work) -> None:
 
 
 def chart(figure: charts.Chart, height: int, pick: Callable[[str], None] | None = None) -> None:
-    layout = figure["layout"] | {"height": height, "title": {}, "uirevision": "same"}
+    layout = figure["layout"] | {"height": height, "title": {}}
     layout["margin"] = layout["margin"] | {"t": 12}
     layout["legend"] = layout["legend"] | {"font": {"size": 12}}
     content = json.dumps({"data": figure["data"], "layout": layout, "config": charts.CONFIG}, allow_nan=False)

@@ -38,13 +38,13 @@ def WhatIfView(state: WhatIf) -> None:
             select("Base market", player.name, list(player.choices), player.open)
             problem(player, "market")
             moved = ", with the sliders as you set them" if player.settings else ""
-            text(f"{span(player.model.market)}{moved}.", css_class="note")
+            text(f"It runs for {span(player.model.market)}{moved}.", css_class="note")
             _form(state)
         with box("main"):
             with box("bar"):
                 for question, label in {"compare": "Effects", "elasticities": "Elasticities"}.items():
-                    current = {"color": "primary"} if question == state.question else {}
-                    button(label, partial(state.ask, question), **current)
+                    color = "primary" if question == state.question else None
+                    button(label, partial(state.ask, question), color=color)
                 parts.status(state)
                 if answer:
                     parts.Downloads(
@@ -96,7 +96,7 @@ def _form(state: WhatIf) -> None:
             entry(state, label, value, partial(form.new.__setitem__, column), column)
     else:
         many: dict[str, Any] = {"multiple": True, "small_chips": True, "deletable_chips": True}
-        errors = [state.errors["products"]] if "products" in state.errors else []
+        errors: str | list[str] = state.errors.get("products", [])
         select(
             "Products",
             form.products,
