@@ -19,6 +19,7 @@ _LOWEST, _UNLUCKY = np.int32(-(2**31)), np.int64(2**62)
 _CELLS = 1 << 17  # utilities in the making stay in the L2 cache
 _TILE_CELLS = 1 << 15  # and a smaller part of it, where one kernel does it all
 _FUSED_FROM = 1 << 18  # cells in a block
+_FUSED_FORMS = 4  # longer mixes seldom recur, and each takes seconds to compile
 _PRODUCT_DRAWS = stream("product draws")
 
 
@@ -57,7 +58,7 @@ class Utility:
         """As the function `pick`. A large block is worth a kernel that is compiled for its mix of forms."""
         if len(keys) * self.width <= _CELLS:
             return pick(self(), logit, keys, product_keys)
-        if len(keys) * self.width < _FUSED_FROM or not self._weighted:
+        if len(keys) * self.width < _FUSED_FROM or not 0 < len(self._weighted) <= _FUSED_FORMS:
             return np.concatenate([pick(self(r), logit[r], keys[r], product_keys) for r in self.pieces()])
         weighted = tuple(self._weighted)
         return _sum_and_pick(self._base, self._row, weighted, logit, keys, product_keys, _PRODUCT_DRAWS)
