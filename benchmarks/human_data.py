@@ -44,9 +44,7 @@ def check(finding: str, holds: bool) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the three files that scenarios/learners names")
-    parser.add_argument(
-        "--quick", action="store_true", help="fewer rival models, and no second fit per person"
-    )
+    parser.add_argument("--quick", action="store_true", help="fewer models")
     arguments = parser.parse_args()
     folder, quick, held = arguments.folder.resolve(), arguments.quick, []
 
@@ -59,7 +57,8 @@ def main() -> None:
     winner = calibrate("two_arms.yaml", folder / "two_armed_choices.csv")["winner"]
     held.append(check(f"directed plus random exploration wins ({winner})", winner == "directed_and_random"))
 
-    for how in [["compare_models=[decision_biasing]"]] if quick else [[], ["per_person=true"]]:
+    alone = "compare_models=[decision_biasing]"
+    for how in [[alone]] if quick else [[], [alone, "per_person=true", "search.evaluations=256"]]:
         models = calibrate("social_bandit.yaml", folder / "social_bandit_choices.csv", *how)["models"]
         exponent, rate = (models["decision_biasing"]["estimates"][key] for key in ("conformity", "copying"))
         held.append(check(f"conformity of {exponent:.2f} is above 1 (copy rate {rate:.2f})", exponent > 1))

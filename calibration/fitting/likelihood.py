@@ -1,6 +1,5 @@
 """The slope and the Fisher information of a logit, mixed with the trembling hand and with copying."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,20 +49,11 @@ def information(fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> Inf
     """The expected square of the slope. It does not depend on the choices, so a sample estimates it well."""
     size = max(1, DENSE_CELLS // (chunk.shape[1] * (len(fit.names) + 1)))
     pieces = [slice(first, first + size) for first in range(0, len(chunk.line), size)]
-    shares, *followed = modes = fit.modes(chunk, segment)
-    at_random = (chunk.absent.values == 0)[chunk.absent.row] / chunk.offered[:, None].astype(np.float32)
-    meant = np.float32(_own_chance(fit, segment)) * shares
-    steady = np.float32(1 - fit.tremble) * fit.mixed(modes, segment) if followed else meant
-    # With scores scaled by the root of each product's chance, the information is their plain square.
-    root = np.sqrt(
-        weight[:, None].astype(np.float32) / np.maximum(steady + np.float32(fit.tremble) * at_random, 1e-9)
-    )
-    scale, trembling = meant * root, (at_random - shares) * root
+    scaled = _Scaled(fit, chunk, segment, weight)
+    shares, scale = scaled.shares, scaled.scale
     square, cross = np.zeros((len(fit.names) + 1,) * 2), np.zeros((len(fit.names) + 1, chunk.shape[1]))
     for rows in pieces:
-        scores = _scaled_scores(chunk.take(rows), fit.names, shares[rows], scale[rows], trembling[rows])
-        for k, other in zip(fit.alone, followed, strict=True):
-            scores[k] = (other[rows] - shares[rows]) * root[rows]
+        scores = scaled.scores(rows)
         flat = scores.reshape(len(scores), -1)
         square += flat @ flat.T
         if fit.appeal is not None:
@@ -78,11 +68,32 @@ def information(fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> Inf
     return Information(square, cross, np.diag(scale.sum(axis=0, dtype=float)) - half - half.T)
 
 
-def _scaled_scores(
-    chunk: Chunk, names: Sequence[str], shares: np.ndarray, scale: np.ndarray, trembling: np.ndarray
-) -> np.ndarray:
-    scores = chunk.dense(names, spare=1)
-    scores -= np.einsum("kij,ij->ki", scores, shares)[:, :, None]
-    scores *= scale
-    scores[-1] = trembling
-    return scores
+def line_information(fit: Fit, chunk: Chunk) -> np.ndarray:
+    """(occasions, terms + 1, terms + 1), for a fit without segments or appeal."""
+    scores = _Scaled(fit, chunk, 0, np.ones(1)).scores(slice(None))
+    return np.einsum("kij,lij->ikl", scores, scores)
+
+
+class _Scaled:
+    """With scores scaled by the root of each product's chance, the information is their plain square."""
+
+    def __init__(self, fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> None:
+        self.fit, self.chunk, modes = fit, chunk, fit.modes(chunk, segment)
+        self.shares, *self.followed = modes
+        columns = (_own_chance(fit, segment), fit.tremble, weight)
+        own, tremble, weight = (np.reshape(each, (-1, 1)).astype(np.float32) for each in columns)
+        at_random = (chunk.absent.values == 0)[chunk.absent.row] / chunk.offered[:, None].astype(np.float32)
+        meant = own * self.shares
+        steady = (1 - tremble) * fit.mixed(modes, segment) if self.followed else meant
+        self.root = np.sqrt(weight / np.maximum(steady + tremble * at_random, 1e-9))
+        self.scale, self.trembling = meant * self.root, (at_random - self.shares) * self.root
+
+    def scores(self, rows: slice) -> np.ndarray:
+        """(terms + 1, occasions, products)"""
+        scores, shares = self.chunk.take(rows).dense(self.fit.names, spare=1), self.shares[rows]
+        scores -= np.einsum("kij,ij->ki", scores, shares)[:, :, None]
+        scores *= self.scale[rows]
+        for k, other in zip(self.fit.alone, self.followed, strict=True):
+            scores[k] = (other[rows] - shares) * self.root[rows]
+        scores[-1] = self.trembling[rows]
+        return scores

@@ -126,9 +126,6 @@ def _fit(name: str, panel: LabPanel, checkpoints: Path | None) -> _Fitted:
     size = len(problem.start.names) + len(problem.parameters) + ("trembling_hand" not in job.fixed)
     if job.per_person:
         people, scores = fit_many(problem, panel, f"Fitting {name}")
-        for parameter in problem.parameters:  # it means nothing where its terms have no weight
-            users = [t for t in problem.start.names if parameter in term_class(t).parameters]
-            people.loc[(people[users] == 0).all(axis=1) & bool(users), parameter.name] = np.nan
         people.loc[np.bincount(panel.person, panel.training) == 0] = np.nan
         middle = people.quantile([0.5, 0.25, 0.75]).set_axis(["estimate", "low", "high"]).T
         estimates, people = middle.rename_axis("name").reset_index(), _with_scores(people, scores, panel)

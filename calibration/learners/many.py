@@ -4,6 +4,7 @@ A replay costs about the same for one person as for all, so all share a grid of 
 its points, every fit takes its own Newton steps on the calibrator's likelihood, in the same pass.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import pandas as pd
 from abm.errors import InputError
 from abm.executor import spread
 from calibration.fitting.fit import Fit, by_consumer
-from calibration.fitting.likelihood import slope
+from calibration.fitting.likelihood import line_information, slope
 from calibration.fitting.newton import COEFFICIENT_SPREAD, MAX_TREMBLE, Prior
 from calibration.fitting.problem import Problem
 from calibration.learners.lab import LabPanel
@@ -26,6 +27,7 @@ GRID_POINTS = {1: 16, 2: 64}  # by the number of parameters
 MOST_GRID_POINTS = 125
 RUN = 8  # neighbouring points go to one worker, and each starts from the last one's weights
 TOLERANCE = 0.01  # of log-likelihood
+FLAT = 10 * TOLERANCE  # a parameter that moves a fit by less than this has no estimate
 MOST_STEPS = 60
 MOST_CELLS = 100_000_000
 
@@ -60,12 +62,14 @@ class _Best:
     value: np.ndarray  # (fits,)
     estimates: np.ndarray  # (fits, weights, then the hand, then the parameters)
     scores: np.ndarray  # (lines, MEASURES), NaN where a line is not scored
+    tried: list[np.ndarray]  # the values at each point of the grid
 
     def improved_by(self, other: "_Best", held_out: Pairs) -> "_Best":
         better = other.value > self.value + TOLERANCE
         lines = held_out.line[better[held_out.fit]]
         self.value[better], self.estimates[better] = other.value[better], other.estimates[better]
         self.scores[lines] = other.scores[lines]
+        self.tried += other.tried
         return self
 
 
@@ -86,14 +90,17 @@ def fit_many(problem: Problem, panel: LabPanel, task: str) -> tuple[pd.DataFrame
         problem, (group.max() + 1) * folds, Pairs(line[at], group[line[at]] * folds + fold), held_out
     )
     grid = _grid(problem)
-    best, *others = spread(
-        _fit_run, plan, [grid[first : first + RUN] for first in range(0, len(grid), RUN)], task
-    )
+    runs = np.array_split(np.array(grid), min(len(grid), max(2, len(grid) // RUN)))
+    best, *others = spread(_fit_run, plan, map(list, runs), task)
     for other in others:
         best.improved_by(other, held_out)
     names = [*fit.names, "trembling_hand", *(each.name for each in problem.parameters)]
     scores = pd.DataFrame(best.scores, columns=MEASURES).dropna()
-    return pd.DataFrame(best.estimates[::folds], columns=names), scores
+    estimates, tried = pd.DataFrame(best.estimates[::folds], columns=names), pd.DataFrame(best.tried)
+    for name, points in pd.DataFrame(grid).items():
+        profile = tried.iloc[:, ::folds].groupby(points).max().to_numpy()
+        estimates.loc[np.ptp(profile, axis=0) < FLAT, name] = np.nan
+    return estimates, scores
 
 
 def _grid(problem: Problem) -> list[dict[str, float]]:
@@ -117,7 +124,8 @@ def _fit_run(plan: _Plan, run: list[dict[str, float]]) -> _Best:
         scores = np.full((lines, len(MEASURES)), np.nan)
         for chunk, which in plan.held_out.on(usable, lines):
             scores[chunk.line] = line_scores(_by_line(fit, weights[which]), chunk)
-        found = _Best(value, np.hstack([weights, np.tile([*settings.values()], (plan.count, 1))]), scores)
+        estimates = np.hstack([weights, np.tile([*settings.values()], (plan.count, 1))])
+        found = _Best(value.copy(), estimates, scores, [value])
         best = best.improved_by(found, plan.held_out) if best else found
     assert best is not None
     return best
@@ -129,7 +137,7 @@ def _by_line(fit: Fit, weights: np.ndarray) -> Fit:
 
 
 class _Climb:
-    """Newton steps within bounds, with the scores' own square as the information (Berndt et al. 1974)."""
+    """Newton steps within bounds, for all the fits that have not yet converged."""
 
     def __init__(self, problem: Problem, pieces: list[tuple[Chunk, np.ndarray]], count: int) -> None:
         fit, job = problem.start, problem.job
@@ -150,21 +158,23 @@ class _Climb:
         weights[:, self.chances] = self.low[:, self.chances] + spare
         return weights
 
-    def _evaluate(self, weights: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The penalised log-likelihood, slope and information of the active fits."""
-        count, size = weights.shape
-        sums = np.zeros((count, 1 + size + size**2))
-        for chunk, which in self.pieces:
-            if (rows := active[which]).any():
-                mine = weights[which[rows]]
-                log_chance, scores, _ = slope(_by_line(self.fit, mine), chunk.take(rows), 0, np.ones(1))
-                squares = (scores[:, :, None] * scores[:, None]).reshape(len(scores), -1)
-                sums += by_consumer(np.column_stack([log_chance, scores, squares]), which[rows], count)
-        return (
-            sums[:, 0] - weights**2 @ self.precision / 2,
-            sums[:, 1 : 1 + size] - weights * self.precision,
-            sums[:, 1 + size :].reshape(count, size, size) + np.diag(self.precision),
-        )
+    def _summed(self, measure: Callable, weights: np.ndarray, active: np.ndarray) -> np.ndarray:
+        """`measure(fit, chunk)` gives a row per line. This sums them for each active fit."""
+        parts = [
+            (chunk.take(rows), which[rows]) for chunk, which in self.pieces if (rows := active[which]).any()
+        ]
+        measured = ((measure(_by_line(self.fit, weights[which]), chunk), which) for chunk, which in parts)
+        return sum((by_consumer(rows, which, len(weights)) for rows, which in measured), np.zeros((1, 1)))
+
+    def _evaluate(self, weights: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The penalised log-likelihood and its slope."""
+        sums = self._summed(lambda f, c: np.column_stack(slope(f, c, 0, np.ones(1))[:2]), weights, active)
+        return sums[:, 0] - weights**2 @ self.precision / 2, sums[:, 1:] - weights * self.precision
+
+    def _information(self, weights: np.ndarray, active: np.ndarray) -> np.ndarray:
+        size = weights.shape[1]
+        sums = self._summed(lambda *on: line_information(*on).reshape(-1, size**2), weights, active)
+        return (sums + np.diag(self.precision).ravel()).reshape(-1, size, size)
 
     def _step(self, weights: np.ndarray, rise: np.ndarray, information: np.ndarray) -> np.ndarray:
         """A weight on a bound stays there if its slope, or else the joint step, points beyond it."""
@@ -178,19 +188,20 @@ class _Climb:
 
     def from_(self, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights, active, length = self._inside(start), np.ones(len(start), bool), np.ones(len(start))
-        value, rise, information = self._evaluate(weights, active)
+        value, rise = self._evaluate(weights, active)
+        information = self._information(weights, active)
         for _ in range(MOST_STEPS):
-            move = self._step(weights, rise, information)
-            promised = (rise * move).sum(axis=1) * length
-            if not (active := promised > TOLERANCE).any():
+            move = self._step(weights, rise, information) * length[:, None]
+            promised = (rise * move).sum(axis=1) / 2
+            if not (active := active & (promised > TOLERANCE)).any():
                 break
-            trial = self._inside(weights + length[:, None] * move)
-            found = self._evaluate(trial, active)
-            better = active & (found[0] > value)
-            # The top of the parabola along the step tells how far off the information is.
-            shortfall = 1 - (found[0] - value) / np.maximum(promised, TOLERANCE)
-            stretch = (0.5 / shortfall.clip(0.25, 2)).clip(max=np.where(better, 2, 0.5))
-            length = np.where(active, length * stretch, length)
-            for kept, new in zip((weights, value, rise, information), (trial, *found), strict=True):
-                kept[better] = new[better]
+            trial = self._inside(weights + move)
+            new_value, new_rise = self._evaluate(trial, active)
+            better = active & (new_value > value)
+            # Information is the costly part, so it is kept for as long as its steps deliver.
+            stale = better & (np.abs(new_value - value - promised) > 0.3 * promised)
+            weights[better], value[better], rise[better] = trial[better], new_value[better], new_rise[better]
+            if stale.any():
+                information[stale] = self._information(weights, stale)[stale]
+            length = np.where(better, np.minimum(2 * length, 1), length / 3)
         return weights, value

@@ -17,7 +17,7 @@ def line_scores(fit: Fit, chunk: Chunk, membership: np.ndarray | None = None) ->
     """(lines, MEASURES). The paired loss is that of a choice between what was chosen and an average
     product, whose utility is the mean of those on offer, as in Schulz et al. (2019)."""
     weights = np.ones((1, 1)) if membership is None else membership[chunk.line]
-    shares = sum(weights[:, [s]] * fit.deliberate(chunk, s, np.float64) for s in range(len(fit.beta)))
+    shares = np.sum([weights[:, [s]] * fit.deliberate(chunk, s, np.float64) for s in range(len(fit.beta))], 0)
     own = shares[np.arange(len(shares)), chunk.chosen]
     offered = (chunk.absent.values == 0)[chunk.absent.row]
     average = np.exp(np.log(shares.clip(1e-300)).mean(axis=1, where=offered))

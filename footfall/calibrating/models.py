@@ -63,7 +63,7 @@ class ModelComparison(Result):
             estimates=done.estimates,
             ledger=ledger,
             people=done.people,
-            scenario=done.scenario and load_scenario(done.scenario),
+            scenario=load_scenario(done.scenario) if done.scenario else None,
         )
 
     def lead(self) -> Sequence[str]:

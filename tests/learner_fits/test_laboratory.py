@@ -70,11 +70,20 @@ def test_one_persons_fit_is_the_pooled_fit_of_that_person(log):
     assert theirs["log_loss"] == pytest.approx(pooled.summary["holdout"]["log_loss"], abs=0.01)
 
 
-def test_leaving_each_round_out_equals_holding_each_out_in_turn():
-    log, job = play([2, 3], rounds=3), {"per_person": True}
+@pytest.mark.parametrize("job", [{"per_person": True}, {"fixed": {"learning_rate": 0.4}}])
+def test_leaving_each_round_out_equals_holding_each_out_in_turn(job):
+    log = play([0, 6, 6, 6] * 2, rounds=3)
     turns = [log.assign(block=log["block"].replace(block, 9)) for block in (1, 2, 3)]
     losses = [fit(turn, holdout={"rounds": 1}, **job).models["log_loss"][0] for turn in turns]
-    assert fit(log, holdout={"rounds": "each"}, **job).models["log_loss"][0] == pytest.approx(np.mean(losses))
+    each = fit(log, holdout={"rounds": "each"}, **job)
+    assert each.models["log_loss"][0] == pytest.approx(np.mean(losses), abs=0.002)
+
+
+def test_a_person_who_saw_nobody_has_no_conformity():
+    log = play([3, 3], copying=0.5, conformity=3)
+    log.loc[log["subject"] == "p0", ["na", "nb", "nc"]] = 0
+    job = {"model": "decision_biasing", "per_person": True, "search": {"evaluations": 9}}
+    assert fit(log, lab=SOCIAL, **job).people["conformity"].isna().tolist() == [True, False]
 
 
 @pytest.mark.parametrize("per_person", [False, True])

@@ -16,7 +16,7 @@ from footfall.calibrating.api import load_job
 
 RESTAURANTS = Path(__file__).parents[2] / "scenarios" / "restaurants.yaml"
 FEW_CITIES = {"products.restaurants": 120, "products.markets": 2, "consumers.count": 900, "steps": 8}
-THREE = {"compare_models": ["mean_tracker", "gp_mean", "gp_ucb"]}
+THREE = {"compare_models": ["mean_tracker", "gp_mean", "gp_ucb"], "search.evaluations": 12}
 
 
 def simulate(folder, **changes):
