@@ -18,7 +18,7 @@ from calibration.fitting.fit import Fit
 BURN_IN = -1  # the week of an occasion that is not counted
 PRIOR_SALES = 1.0  # hold a product that hardly sells near the appeal that it starts with
 FIRST_STRIDE = 0.7  # habit magnifies a change of appeal, so a whole step would overshoot
-SETTLING_RUNS = 12
+SETTLING_RUNS = 7
 RECENT_WEEKS = 8  # in which a week's part in today's appeal halves
 TINY = 1e-30
 
@@ -56,9 +56,11 @@ class _Run(MarketModel):
             values[0] = [*values[0], Table(block.held, np.arange(len(block), dtype=np.int32))]
         chances = choice_probabilities(block, values, self.coefficients)
         self.expected[block.week, block.products] += np.ones(len(block), np.float32) @ chances
-        odds = np.log(np.maximum(chances, np.float32(TINY), out=chances), out=chances)
-        column = pick(odds, np.ones(len(block), bool), block.key, self.market.product_keys[block.products])
-        return column if block.idle is None else np.where(block.idle, np.int32(NOTHING), column)
+        buying = slice(None) if block.idle is None else np.flatnonzero(~block.idle)
+        odds, keys = np.log(np.maximum(chances[buying], np.float32(TINY))), block.key[buying]
+        column = np.full(len(block), NOTHING, np.int32)
+        column[buying] = pick(odds, np.ones(len(keys), bool), keys, self.market.product_keys[block.products])
+        return column
 
 
 @dataclass(frozen=True)

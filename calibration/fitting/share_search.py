@@ -16,6 +16,7 @@ from calibration.search import Dimension
 EVALUATIONS = 240
 LEAST_WEIGHT = 1e-3
 NUDGE = 0.4  # of a coefficient: enough for its effect to stand out from the choices that it flips
+LONGEST_STEP = 1.5
 THREADED_CELLS = 40_000  # occasions x products a day; below this, threads only queue for the GIL
 
 
@@ -32,12 +33,11 @@ class ShareSearch:
     spread: float = 3.0
     """Of the prior on each coefficient, which settles those that shares say nothing of."""
 
-    def dimensions(self, held: Mapping[str, float] = {}, reach: Mapping[str, float] = {}) -> list[Dimension]:
-        """`reach` is how far above its start a weight may go."""
+    def dimensions(self, held: Mapping[str, float] = {}) -> list[Dimension]:
         weights = []
         for name, beta in zip(self.start.names, self.start.beta[0], strict=True):
-            room = reach.get(name, 2 + abs(beta))
-            low = beta - room if term_class(name).signed else LEAST_WEIGHT
+            room = 2 + abs(beta) / 2
+            low = beta - room if term_class(name).signed else max(LEAST_WEIGHT, beta - room)
             weights.append(Dimension(name, held.get(name, low), held.get(name, beta + room)))
         own = [Dimension(each.name, *each.search_bounds, log=each.log) for each in self.parameters]
         return [*weights, *own, Dimension("trembling_hand", *self.tremble)]
@@ -52,8 +52,11 @@ class ShareSearch:
         return replace(self.start, beta=point[None, :terms], tremble=float(point[-1]), settings=settings)
 
     def loss(self, points: np.ndarray) -> np.ndarray:
-        errors = [self.sales.error(sales) for sales in self._fitted([self.fit_at(p) for p in points])]
-        size = np.square((points[:, : len(self.start.names)] - self.centre) / self.spread).sum(axis=1)
+        return self._losses([self.fit_at(point) for point in points])
+
+    def _losses(self, fits: list[Fit]) -> np.ndarray:
+        errors = [self.sales.error(sales) for sales in self._fitted(fits)]
+        size = np.square([(fit.beta[0] - self.centre) / self.spread for fit in fits]).sum(axis=1)
         return errors + self.shrink * size / 2 * self._dispersion / self.sales.actual.sum()
 
     def _fitted(self, fits: list[Fit]) -> list[np.ndarray]:
@@ -82,7 +85,22 @@ class ShareSearch:
         weeks = len(sales)
         scatter = weekly @ weekly.T * weeks / max(1, weeks - len(names) - 1)
         covariance = inverse @ (scatter + self._dispersion * prior) @ inverse
-        return inverse @ weekly.sum(axis=1), pd.DataFrame(covariance, list(names), list(names))
+        pull = self.shrink * prior @ (self.centre - fit.mean_beta)[list(names)]
+        return inverse @ (weekly.sum(axis=1) + pull), pd.DataFrame(covariance, list(names), list(names))
+
+    def polished(self, fit: Fit, steps: int) -> Fit:
+        """Weights trade off along narrow valleys, which Gauss-Newton steps follow in few evaluations."""
+        for _ in range(steps):
+            fit = self.sales.matched(fit, self.sales.runs + 1)[0]
+            step = self.newton(fit, fit.names)[0]
+            step /= max(1, np.abs(step).max() / LONGEST_STEP)
+            floors = [-np.inf if term_class(name).signed else LEAST_WEIGHT for name in fit.names]
+            tried = [replace(fit, beta=np.maximum(fit.beta + size * step, floors)) for size in (0, 0.5, 1, 2)]
+            best = int(self._losses(tried).argmin())
+            fit = tried[best]
+            if not best:
+                break
+        return fit
 
     def price_response(self, fit: Fit) -> tuple[pd.DataFrame, tuple[float, float] | None]:
         """The covariance, and the price coefficient without its sign constraint, with its standard error."""

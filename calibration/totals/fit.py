@@ -10,17 +10,17 @@ from abm.errors import InputError
 from abm.market import Market
 from abm.terms import term_class
 from calibration.fitting.fit import Fit
-from calibration.fitting.free_run import SETTLING_RUNS
 from calibration.fitting.problem import Estimate
-from calibration.fitting.share_search import EVALUATIONS, LEAST_WEIGHT, ShareSearch
+from calibration.fitting.share_search import ShareSearch
 from calibration.search import search
 from calibration.totals.weeks import Weeks
 from calibration.validation.evidence import weights_in
 
 ON_THE_SHELF = ("price", "promotion")
 TELLABLE = ("ideal_point", *ON_THE_SHELF, "social", "memory")
+EVALUATIONS, NEWTON_STEPS = 120, 4
 HALF_LIVES = (7.0, 120.0)  # from one week, to what the burn-in can fill
-WEEKLY_CELLS, LEAST_CONSUMERS, MOST_CONSUMERS = 40_000, 500, 1500  # of the made-up population
+WEEKLY_CELLS, LEAST_CONSUMERS, MOST_CONSUMERS = 40_000, 500, 1400  # of the made-up population
 
 
 class TotalsFit:
@@ -55,15 +55,9 @@ class TotalsFit:
         unsold = ~sales.actual.any(axis=0)
         appeal = np.where(unsold, 0, level - level[~unsold].mean())
         fit = Fit(tuple(names), np.ones((1, len(names))), tremble, True, appeal, settings)
-        shelf = [name for name in names if name in ON_THE_SHELF]
-        for _ in range(3 if shelf else 0):
-            fit = sales.matched(fit, sales.runs)[0]
-            beta = fit.mean_beta
-            beta[shelf] += ShareSearch(sales, fit, free, (tremble, tremble)).newton(fit, shelf)[0].clip(-3, 3)
-            fit = replace(fit, beta=beta.clip(lower=LEAST_WEIGHT).to_numpy()[None])
-        fit = sales.matched(fit, SETTLING_RUNS)[0]
         self.search = ShareSearch(sales, fit, free, (tremble, tremble), job.shrinkage)
-        self.dimensions = self.search.dimensions(reach=dict.fromkeys(set(names) - set(shelf), 5.0))
+        for steps in (2, NEWTON_STEPS):  # how noisy the weeks are is judged anew, once the fit is near
+            self.search = replace(self.search, start=self.search.polished(self.search.start, steps))
 
     def _terms(self) -> list[str]:
         job = self.weeks.job
@@ -79,14 +73,14 @@ class TotalsFit:
         job, shares = self.weeks.job, self.search
         found = search(
             shares.loss,
-            self.dimensions,
+            shares.dimensions(),
             job.search,
             seed=job.seed,
             default_evaluations=EVALUATIONS,
             starts=shares.point_of(shares.start),
             checkpoint=checkpoints and checkpoints / "search.json",
         )
-        best, sales = shares.fit_at(found.best), shares.sales
+        best, sales = shares.polished(shares.fit_at(found.best), 1), shares.sales
         covariance, price = shares.price_response(best)
         names = [*best.names, "trembling_hand"]
         return Estimate(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from footfall.calibrating.one_job import fit_job
 from footfall.output import Result, perform
 from footfall.output.manifest import Hashes
 
-JobSource = str | Path | pd.DataFrame | Mapping[str, Any] | Job
+JobSource: TypeAlias = str | Path | pd.DataFrame | Mapping[str, Any] | Job
 AXES = {"data.category": "categories", "model": "models", "seed": "seeds"}
 
 

@@ -20,7 +20,7 @@ from abm.progress import report_progress
 from abm.terms import TERMS
 from calibration.data import Dataset, DataSpec, Source, load_source
 from calibration.job import Job
-from calibration.matrix import MatrixJob
+from calibration.matrix import Matrix, MatrixJob
 from footfall.calibrating.batch_report import JOBS, Batch, Outcome
 from footfall.calibrating.one_job import fit_job
 from footfall.output import Provenance, Result
@@ -75,11 +75,11 @@ class BatchRun:
             self._outcome(name).fail(error)
             return
         self.notes += notes
-        matrix = spec.matrix
+        matrix = spec.matrix or Matrix()
         for category, document in cells:
             model, seed = document.get("model", spec.model), document.get("seed", spec.seed)
-            parts = [category or name, matrix and matrix.models and model]
-            parts.append(matrix and matrix.seeds and f"seed {seed}")
+            parts = [category or name, model if matrix.models else None]
+            parts.append(f"seed {seed}" if matrix.seeds else None)
             outcome = self._outcome(" ".join(filter(None, parts)), category or spec.name or name, model, seed)
             try:
                 job = validate(Job, document, name)
