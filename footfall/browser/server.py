@@ -1,6 +1,8 @@
 """`footfall.app`: serve the browser app on loopback."""
 
+import atexit
 import os
+import shutil
 import socket
 import warnings
 import webbrowser
@@ -9,7 +11,7 @@ from contextlib import suppress
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from threading import Thread
 from typing import Any
 
@@ -40,7 +42,7 @@ def app(
     with TemporaryDirectory(prefix="footfall-") as scratch:
         opening = Opening.of(scenario, Path(scratch))
         with _listen(port) as listener:
-            server = _server(opening, Path(scratch))
+            server = _server(opening)
             address = f"http://{HOST}:{listener.getsockname()[1]}"
             if on_ready:
                 on_ready(address)
@@ -60,13 +62,15 @@ def _listen(port: int | None) -> socket.socket:
         raise InputError(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from None
 
 
-def _server(opening: Any, scratch: Path) -> Any:
+def _server(opening: Any) -> Any:
+    home = mkdtemp(prefix="footfall-")
+    atexit.register(shutil.rmtree, home, ignore_errors=True)  # IPython writes there until the process ends
     # Solara reads these as it is imported, and would otherwise leave files in the home folder.
     os.environ.update(
         SOLARA_APP="footfall.browser.views.page",
         SOLARA_MODE="production",
-        SOLARA_HOME=str(scratch),
-        IPYTHONDIR=str(scratch),
+        SOLARA_HOME=home,
+        IPYTHONDIR=home,
     )
     import solara.settings
     import uvicorn

@@ -231,6 +231,11 @@ class Fitting(Work):
     def show_saved(self, name: str) -> None:
         self.submit("folder", lambda: self._show_saved(self.saved, name), "Opening")
 
+    def follow_link(self, target: str) -> None:
+        """A batch's report links to those of its jobs."""
+        if (name := target.removesuffix("/report.html")) in self.saved:
+            self.show_saved(name)
+
     def download_scenario(self) -> None:
         if self.outcome and (scenario := self.outcome.scenario):
             self.offer("fitted_market.zip", lambda: zipped(as_files(scenario, "scenario.yaml")))

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import reacton.ipyvuetify as v
 import solara
 
 from calibration.data.spec import SIDE_TABLES
@@ -45,12 +44,7 @@ def CalibrateView(state: Fitting, open_fitted: Callable[[str], None]) -> None:
             if state.doing == "Calibrating":
                 parts.Card(_search(state), "search", 380)
             elif outcome and outcome.saved_report:
-                frame = {
-                    "srcdoc": outcome.saved_report,
-                    "sandbox": "allow-scripts",
-                    "title": "The saved report",
-                }
-                v.Html(tag="iframe", attributes=frame)
+                parts.SavedReport(html=outcome.saved_report, event_link=state.follow_link)
             elif outcome:
                 parts.Markup(html=outcome.body)
             elif state.job:

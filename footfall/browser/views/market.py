@@ -86,7 +86,7 @@ def _cards(player: Player, frame: Frame) -> None:
     names.insert(before := 4 if len(names) >= 4 else 2, "network")
     with box("legend"):
         for name, color in frame.legend.items():
-            v.Html(tag="span", children=[name], style_=f"--color: {color}")
+            text(name, "span", style_=f"--color: {color}")
     with box("cards"):
         for name in names[: before + 1]:
             parts.Card(frame.panels[name], name, HEIGHT, pick).key(name)

@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import reacton.ipyvuetify as v
@@ -32,6 +33,11 @@ def Range(
 ) -> None: ...
 
 
+@solara.component_vue("saved_report.vue")
+def SavedReport(html: str, event_link: Any) -> None:
+    """A report from a folder, which anyone may have written, in a frame that cannot reach the app."""
+
+
 @solara.component_vue("drop.vue")
 def _Drop(label: str, limit: int, event_piece: Any, event_finish: Any) -> None: ...
 
@@ -59,16 +65,25 @@ def box(css_class: str) -> Any:
     return v.Html(tag="div", class_=css_class)
 
 
-def text(content: str, tag: str = "p", css_class: str = "") -> None:
-    v.Html(tag=tag, class_=css_class, children=[content])
+@cache
+def _text_component(tag: str) -> Any:
+    """One per tag: Solara reuses a widget for the next element of its kind, and a widget keeps its first tag."""
+
+    @solara.component
+    def Text(content: str, options: dict[str, Any]) -> Any:
+        return v.Html(tag=tag, children=[content], **options)
+
+    return Text
+
+
+def text(content: str, tag: str = "p", css_class: str = "", **more: Any) -> None:
+    _text_component(tag)(content, {"class_": css_class, **more})
 
 
 def problem(work: Work, *controls: str) -> None:
     """The place is always there, so that a message does not make the controls after it start anew."""
     message = "\n".join(filter(None, map(work.errors.get, controls)))
-    v.Html(
-        tag="p", class_="problem" if message else "d-none", children=[message], attributes={"role": "alert"}
-    )
+    text(message, css_class="problem" if message else "d-none", attributes={"role": "alert"})
 
 
 def empty(title: str, advice: str) -> None:
