@@ -29,6 +29,7 @@ RUN = 8  # neighbouring points go to one worker, and each starts from the last o
 TOLERANCE = 0.01  # of log-likelihood
 FLAT = 10 * TOLERANCE  # a parameter that moves a fit by less than this has no estimate
 MOST_STEPS = 60
+SHORTEST_STEP = 0.003  # of a full one
 MOST_CELLS = 100_000_000
 
 
@@ -179,7 +180,7 @@ class _Climb:
     def _step(self, weights: np.ndarray, rise: np.ndarray, information: np.ndarray) -> np.ndarray:
         """A weight on a bound stays there if its slope, or else the joint step, points beyond it."""
         free, move = np.ones(rise.shape, bool), rise
-        for _ in range(2):
+        for _ in range(rise.shape[1]):
             free &= ~((weights <= self.low + 1e-9) & (move < 0) | (weights >= self.high - 1e-9) & (move > 0))
             held = np.eye(rise.shape[1]) * (1 + 1e-9) - np.eye(rise.shape[1]) * free[:, None]
             matrix = information * (free[:, None] & free[:, :, None]) * (1 + 1e-7 * np.eye(rise.shape[1]))
@@ -193,11 +194,14 @@ class _Climb:
         for _ in range(MOST_STEPS):
             move = self._step(weights, rise, information) * length[:, None]
             promised = (rise * move).sum(axis=1) / 2
-            if not (active := active & (promised > TOLERANCE)).any():
+            if not (active := active & (promised > TOLERANCE * length) & (length > SHORTEST_STEP)).any():
                 break
-            trial = self._inside(weights + move)
+            # Stop at the first bound: clipping would bend a step whose parts offset each other.
+            room = np.where(move < 0, weights - self.low, self.high - weights)
+            reach = np.divide(room, np.abs(move), np.ones(move.shape), where=np.abs(move) > room).min(axis=1)
+            trial = self._inside(weights + reach[:, None] * move)
             new_value, new_rise = self._evaluate(trial, active)
-            better = active & (new_value > value)
+            better = active & (new_value > value - 1e-4 * (reach < 1))
             # Information is the costly part, so it is kept for as long as its steps deliver.
             stale = better & (np.abs(new_value - value - promised) > 0.3 * promised)
             weights[better], value[better], rise[better] = trial[better], new_value[better], new_rise[better]

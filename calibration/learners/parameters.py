@@ -43,14 +43,17 @@ def search_parameters(
     parameters, lines = problem.parameters, parameter_sample(problem)
     profile, names = Profile(problem, fit, prior, lines), [each.name for each in parameters]
 
+    def value_at(point: list[float]) -> float:
+        profile.best, profile.most = fit, -np.inf  # always from one start, so that a resumed search agrees
+        return profile.value_at(dict(zip(names, point, strict=True)))
+
     def loss(points: np.ndarray) -> np.ndarray:
-        values = [profile.value_at(dict(zip(names, point, strict=True))) for point in points.tolist()]
-        return -np.array(values) / lines.sum()
+        return -np.array([value_at(point) for point in points.tolist()]) / lines.sum()
 
     dimensions = [Dimension(each.name, *each.search_bounds, log=each.log) for each in parameters]
     start = np.array([fit.settings[name] for name in names])
     found = problem.search(loss, dimensions, max(1, EVALUATIONS * len(names)), start)
-    loss(found.best[None])  # a resumed search has not scored its best point in this run
+    value_at(found.best.tolist())
     intervals = {each.name: profile.refine(each) for each in parameters}
     return profile.best, found, intervals
 
