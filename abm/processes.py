@@ -13,7 +13,8 @@ from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # or loky takes a large job for a leak, and restarts
 
 
 def _serve(lifeline: Connection, module: str) -> None:
@@ -39,7 +40,7 @@ def worker_processes(count: int, module: str) -> Iterator[Callable[[Callable[[],
 
     def start() -> ProcessPoolExecutor:
         # A pool of one each, so that a crash takes only its own call with it.
-        worker = ProcessPoolExecutor(1, initializer=_serve, initargs=(lifeline, module), env=_ONE_THREAD)
+        worker = ProcessPoolExecutor(1, initializer=_serve, initargs=(lifeline, module), env=_ENVIRONMENT)
         started.append(worker)
         worker.submit(int)
         return worker

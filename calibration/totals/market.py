@@ -38,7 +38,7 @@ def forecast(weeks: Weeks, market: Market, fit: Fit) -> Backtest:
 
 def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str]]:
     """The market after the last week, with as many consumers as its recent sales take; and notes on it."""
-    volume = weeks.units[-RECENT_WEEKS:].sum(axis=1).mean()
+    volume = np.median(weeks.units[-RECENT_WEEKS:].sum(axis=1))
     count = max(
         LEAST_CONSUMERS, min(round(volume / PURCHASE_RATE), MOST_CONSUMERS, MOST_CELLS // len(weeks.ids))
     )
@@ -78,6 +78,11 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
         f"Each is assumed to buy once in {1 / PURCHASE_RATE:.0f} weeks, and memory's weight rests on that. "
         "The bands of the backtest count each unit as a purchase of its own."
     ]
+    if patchy := (weeks.patchy & np.isfinite(weeks.regular)).sum():
+        notes.append(
+            f"{patchy:,} products often sell nothing for a week, which hides their price. They are held at "
+            "their regular price in the fit. To use their price moves, give a price list as `data.prices`."
+        )
     if (scale := count * PURCHASE_RATE * units / volume) < 0.99:
         notes.append(f"The fitted market is {scale:.2%} of the real one's size, with the same shares.")
     return {"format": FORMAT} | {key: value for key, value in document.items() if value is not None}, notes

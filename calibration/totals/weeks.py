@@ -18,6 +18,7 @@ PURCHASE_RATE = 0.25  # a week: totals cannot tell how often one customer buys
 BURN_IN_WEEKS = 16
 LEAST_WEEKS = 8
 SURELY_SELLS = 8  # units a week: such a product sells nothing only when it is off the shelf
+MOST_UNSEEN = 0.1  # of the weeks without a price, for a product's price moves to count
 WEEK = pd.Timedelta(days=7)
 
 
@@ -48,7 +49,6 @@ class Weeks:
         regular = known[:training].quantile(REGULAR_QUANTILE, interpolation="nearest")
         self.regular = regular.fillna(known.bfill().iloc[0]).to_numpy(float)
         self.known_price = known.to_numpy(float)
-        self.price = np.where(np.isnan(self.known_price), self.regular, self.known_price)
         calendar = self._by_week(dataset.promotions, None)
         self.promotion = np.fmax(wide["promotion"], calendar).fillna(0).to_numpy(np.float32)
         sold = self.units > 0
@@ -56,6 +56,10 @@ class Weeks:
         usual = self.units.cumsum(axis=0) / np.maximum(sold.cumsum(axis=0), 1)
         idle = np.arange(len(sold))[:, None] - np.maximum.accumulate(np.arange(len(sold))[:, None] * sold)
         self.available = sold | ((usual > 0) & (usual * idle < SURELY_SELLS))
+        # A slow seller shows a price only in a week that it sells, so its deals would seem always to work.
+        unseen, offered = np.isnan(self.known_price), self.available[:training]
+        self.patchy = (unseen[:training] & offered).sum(axis=0) > MOST_UNSEEN * offered.sum(axis=0)
+        self.price = np.where(unseen | self.patchy, self.regular, self.known_price)
 
     def _training_weeks(self) -> int:
         holdout, count = self.job.holdout, len(self.mondays)

@@ -288,6 +288,8 @@ def _search(result: "Calibration") -> list[Any]:
         search["stopped"]
     ]
     text = f"The {search['method']} search {ended} after {search['evaluations']:,} evaluations."
+    if objective == "shares":
+        text += " It began from a first fit by Newton steps, and ran the market freely for each candidate."
     if search["newton_passes"]:
         text += " It ran on a sample, from a first Newton fit, and Newton steps then polished it on all training purchases."
     loss = {

@@ -39,7 +39,8 @@ class Demo(Calibration):
             f"Footfall fitted a simulated market to {self.summary['training']['purchases']:,} real "
             "purchases, checked it on later ones that it had not seen, and then asked it a what-if question."
         )
-        return [opening, *super().lead(), f"{self._question()} {self.what_if.lead()[0]}"]
+        answer = f"Over {self.scenario.steps} weeks: {self.what_if.lead()[0]}"
+        return [opening, *super().lead(), f"{self._question()} {answer}"]
 
     def key_figures(self) -> list[KeyFigure]:
         return [*super().key_figures(), *self.what_if.key_figures()[:1]]

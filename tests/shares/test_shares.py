@@ -3,6 +3,9 @@ import pandas as pd
 import pytest
 
 import footfall
+from calibration.data import load_dataset
+from calibration.totals.weeks import Weeks
+from footfall.calibrating.api import load_job
 from tests.promoted_market import PRICE, PRODUCTS, SHARPNESS, log_job, scenario, totals
 
 MARKET = scenario(weeks=40)
@@ -78,3 +81,13 @@ def test_a_log_is_fitted_by_its_shares_without_its_held_out_lines(tmp_path):
     price = first.summary["unconstrained_price"]
     assert 0 < price["low"] < price["estimate"] == pytest.approx(PRICE * SHARPNESS, rel=0.4)
     assert "popularity" not in first.summary["coefficients"]
+
+
+def test_a_price_that_shows_only_with_a_sale_counts_once_it_is_listed(sales):
+    slow = sales[(sales["product"] != "f") | (sales.index % 4 == 1)]
+    slow = slow.assign(units=slow["units"].mask(slow["product"] == "f", 1))
+    prices = sales[["product", "week", "price"]].rename(columns={"week": "start"})
+    for listed, moves in ((None, False), (prices, True)):
+        job = load_job({"data": {"sales": slow, "prices": listed}})
+        weeks = Weeks(load_dataset(job.data), job)
+        assert (np.ptp(weeks.price, axis=0) > 0).tolist() == [True] * 5 + [moves]
