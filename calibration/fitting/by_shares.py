@@ -37,7 +37,7 @@ class LogShares:
         guide = Newton(panel, problem.training, prior).polish(replace(guide, logit=True), 0.1)
         self.price = None
         if "price" in guide.names and not problem.facts.supplied:
-            # The log shows a week's price only where the product sold, which shares would take for a response.
+            # The log shows a price only where the product sold, which shares would take for a response.
             self.price = PriceResponse(problem, guide, prior)
             prior = replace(prior, held=prior.held | {"price"})
             guide = Newton(panel, problem.training, prior).polish(self.price.applied(guide), 0.1)

@@ -1,4 +1,4 @@
-"""The weights that weekly totals can tell: by how shares move with prices and promotions, and linger after."""
+"""The weights that totals can tell, by how shares move with prices and promotions, and linger after."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -92,7 +92,7 @@ class TotalsFit:
         )
 
     def weight_table(self, estimate: Estimate) -> pd.DataFrame:
-        """Intervals for the shelf's terms alone: the others' would leave out what was assumed of customers."""
+        """Intervals for the shelf's terms alone: the others rest on what was assumed of customers."""
         table = weights_in(estimate.fit.mean_beta, estimate, self.silent, signs=True).set_index("term")
         rough = [name for name in estimate.fit.names if name not in ON_THE_SHELF]
         table.loc[rough, "verdict"], table.loc["trembling_hand", "verdict"] = "rough", "not fitted"

@@ -74,7 +74,7 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
         covariance = estimate.covariance.loc[names, names].to_numpy().tolist()
         document["uncertainty"] = {"names": names, "covariance": covariance}
     notes = [
-        f"Totals name no customers, so the market has {count:,} made-up ones, with ideal points drawn at random. "
+        f"Totals name no customers, so the market has {count:,} made-up ones, with random ideal points. "
         f"Each is assumed to buy once in {1 / PURCHASE_RATE:.0f} weeks, and memory's weight rests on that. "
         "The bands of the backtest count each unit as a purchase of its own."
     ]

@@ -30,7 +30,7 @@ BLOWS = {
 
 
 def cut_off(command, arguments, blow, target, times):
-    """Runs in a copy of this process, and is struck as it moves `target` into place for the `times`-th time."""
+    """A copy of this process is struck as it moves `target` into place for the `times`-th time."""
 
     def run():
         moves, move = [], Path.replace
