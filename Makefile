@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint reference
 
 demo: .venv/demo.installed
 	$(BIN)/footfall demo
@@ -15,6 +15,9 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/dev.installed
+	$(BIN)/python -m docs.generate
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Footfall needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -106,7 +106,7 @@ class Job(Strict):
             raise ValueError(f"there is no model '{model}'. {suggest(model, MODELS)}")
         return model
 
-    @field_validator("compare_models", mode="before")
+    @field_validator("compare_models", mode="before", json_schema_input_type=dict[str, Rival | None] | Names)
     @classmethod
     def _named_rivals(cls, models: object) -> object:
         if isinstance(models, dict):

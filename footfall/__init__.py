@@ -11,8 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from abm.consumer import Consumer as Consumer
     from abm.errors import InputError as InputError
+    from abm.events import Event as Event
     from abm.learning import gittins_index as gittins_index
+    from abm.model import MarketModel as MarketModel
+    from abm.platform import Ranking as Ranking
+    from abm.scenario import load_scenario as load_scenario
+    from abm.terms import Parameter as Parameter
+    from abm.terms import Term as Term
     from footfall.browser.server import app as app
     from footfall.calibrating.api import calibrate as calibrate
     from footfall.calibrating.story import demo as demo

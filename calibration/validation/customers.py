@@ -90,7 +90,7 @@ def habitual_traits(facts: ShelfFacts, customers: pd.DataFrame) -> pd.DataFrame:
                 if column.dtype.kind == "f"
                 else pd.get_dummies(column, name, ": ", dtype=float)
             )
-            traits = traits.join(levels.where(column.notna(), axis=0), rsuffix=" (given)")
+            traits = pd.concat([traits, levels.where(column.notna(), axis=0)], axis=1)
     rows = []
     for name, values in traits.items():
         ours, theirs = values[habitual].dropna(), values[~habitual].dropna()

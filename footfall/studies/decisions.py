@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from abm.errors import InputError, blame
 from abm.market import Market
@@ -83,12 +83,15 @@ class PromotionDecision(Selection):
     """The fewest and the most steps to last."""
 
 
+Level = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
+
+
 class DesignDecision(Strict):
     product: dict[str, Any] = {}  # noqa: RUF012
     """What is settled about the new product, such as its id, brand and cost."""
     replaces: str | None = None
     """A product that it takes the place of, and whose attributes it starts from."""
-    vary: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(min_length=1)
+    vary: dict[str, Annotated[list[Level], Field(min_length=1)]] = Field(min_length=1)
     """`price` and numeric attributes, each with [low, high]; categories, each with the levels to try."""
 
 
