@@ -1,7 +1,6 @@
 """Calibration against the alternatives: swarm scoring, the logit fit, and the whole command on a large log."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 from abm.tables import write_csv
+from benchmarks.processes import python
 from calibration.data import load_dataset
 from calibration.fitting.candidates import Candidates
 from calibration.fitting.hits import HitScorer
@@ -136,20 +136,6 @@ def logit_fit(purchases: int) -> None:
     )
 
 
-def command(*arguments) -> tuple[float, float]:
-    """Seconds and peak gigabytes."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "footfall", *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"footfall {' '.join(map(str, arguments))} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 1e6
-
-
 def write_job(folder: Path, purchases: int, products: int) -> Path:
     tables = default_job(market(purchases, products), "promotions")["data"]
     folder.mkdir(exist_ok=True)
@@ -171,7 +157,9 @@ def whole_command(purchases: int) -> None:
             ("full", []),
         ):
             runs = [
-                command(
+                python(
+                    "-m",
+                    "footfall",
                     "calibrate",
                     job,
                     "--set",

@@ -49,7 +49,7 @@ def _pricing(summary: Summary) -> str:
     beats_naive = bool(test) and test["error"] < test["naive_error"]
     if "price" in summary["cannot_be_estimated"]:
         return (
-            "Not for pricing: the price weight cannot be estimated, as the data shows no price differences."
+            "Not for pricing: the price weight cannot be estimated, as the data shows no price changes."
         )
     if "price" not in summary["weights"]:
         return "Not for pricing: this model has no price term."
