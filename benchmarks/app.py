@@ -42,13 +42,14 @@ class Charted(PlainMarket):
 page = SolaraViz(Charted(), components=[make_plot_component([f"brand{i}" for i in range(8)])])
 """
 # Each side lists what stands for its charts' content. The clock stops once all of it is new and painted.
-APP_CHARTS = "[...document.querySelectorAll('.plot')].map(plot => plot._fullData)"
+APP_CHARTS = """[...document.querySelectorAll('.plot, .web')].map(
+    chart => chart._fullData || chart.closest('.web')?.innerHTML)"""
 MESA_CHARTS = "[...document.querySelectorAll('img.widget-image')].map(image => image.complete && image.src)"
 TIMED_CLICK = """async button => {
     const charts = () => CHARTS, frame = () => new Promise(requestAnimationFrame);
     const before = charts(), start = performance.now();
     button.click();
-    const redrawn = now => now.length == before.length && now.every((chart, i) => chart && chart !== before[i]);
+    const redrawn = now => before.every((old, i) => now[i] && now[i] !== old);
     while (!redrawn(charts())) await frame();
     await frame();
     return performance.now() - start;

@@ -1,4 +1,4 @@
-"""Pictures of a market as it stands: its consumers, its products and its learners.
+"""Pictures of a market as it stands: its products and its learners.
 
 Tables of points have the columns `label` (shown on hover) and `color`; those of products also `share`.
 """
@@ -59,20 +59,6 @@ def _bubbles(products: pd.DataFrame, largest: float) -> dict[str, Any]:
     )
     size = (largest * np.sqrt(relative)).clip(lower=largest / 5)
     return _dots(products, size=values(size.round(1)), opacity=0.9)
-
-
-def network_map(consumers: pd.DataFrame, links: np.ndarray, selected: str | None = None) -> Chart:
-    """Consumers at `x` and `y`, joined by `links`: pairs of their positions in the table."""
-    ends = consumers[["x", "y"]].to_numpy()[links].round(3)
-    x, y = (values(pd.Series(np.insert(ends[..., d], 2, np.nan, axis=1).ravel())) for d in (0, 1))
-    web = {"type": "scatter", "mode": "lines", "x": x, "y": y, "hoverinfo": "skip", "showlegend": False}
-    ring = {"size": 22, "color": "rgba(0,0,0,0)", "line": {"color": theme.INK, "width": 2}}
-    traces = [
-        web | {"line": {"color": "#c8ced6", "width": 0.7}},
-        _dots(consumers[consumers["customer"] == selected], **ring) | {"hoverinfo": "skip"},
-        _people(consumers, size=11 if len(consumers) > 60 else 18),
-    ]
-    return figure(traces, "", xaxis=_NO_AXIS, yaxis=_NO_AXIS, hoverlabel={"bgcolor": "#fff"})
 
 
 def product_map(products: pd.DataFrame, consumers: pd.DataFrame, x_title: str, y_title: str) -> Chart:

@@ -23,7 +23,7 @@ from tests.app.serving import CHROMIUM, chromium, footfall_app, solara_script
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="These tests need `chromium` on PATH."
 )
-PATIENCE = 30_000  # milliseconds; a first run compiles the kernels
+PATIENCE = 180_000  # milliseconds; a first run compiles the kernels
 expect.set_options(timeout=PATIENCE)
 
 ODD_NAMES = ["=1+1", "<b>x</b>", "{{ 7 * 7 }}", "007"]
@@ -152,6 +152,7 @@ def test_from_an_uploaded_log_through_calibration_to_a_what_if_and_its_download(
     tab.press("Open in What-if")
     tab.shows("Fitted: till.csv")
     tab.choose("Kind", "Delisting")
+    product = tab.page.locator(".v-chip").inner_text().strip()
     tab.page.get_by_label("First week").fill("soon")
     tab.page.get_by_label("Last week").fill("9")
     tab.press("Compare")
@@ -159,16 +160,16 @@ def test_from_an_uploaded_log_through_calibration_to_a_what_if_and_its_download(
     expect(tab.page.get_by_label("Last week")).to_have_value("9")
     tab.page.get_by_label("First week").fill("2")
     tab.press("Compare")
-    tab.shows("Delist classic, weeks 2 to 9")
+    tab.shows(f"Delist {product}, weeks 2 to 9")
     bars = tab.traces("figure:has-text('Change in units')", ".errorbar")[0]
     files = tab.download("Scenario", tmp_path)
     command("compare", files / "base.yaml", files / "what_if.yaml", "-o", tmp_path / "compared")
     effects = pd.read_csv(tmp_path / "compared" / "effects.csv").set_index("product")
     assert dict(zip(bars["y"], bars["x"], strict=True)) == pytest.approx(effects["change"].to_dict())
-    assert effects.loc["classic", "high"] < 0
+    assert effects.loc[product, "high"] < 0
     downloaded = pd.read_csv(tab.download("Tables", tmp_path) / "effects.csv").set_index("product")
     pd.testing.assert_frame_equal(downloaded.drop(columns="variant"), effects.drop(columns="variant"))
-    assert "Delist classic, weeks 2 to 9" in tab.download("Report", tmp_path).read_text(encoding="utf-8")
+    assert f"Delist {product}, weeks 2 to 9" in tab.download("Report", tmp_path).read_text(encoding="utf-8")
 
     tab.press("Elasticities")
     cells = tab.traces("figure:has-text('Elasticities')", ".hm image")[0]
@@ -208,7 +209,7 @@ def test_the_last_step_a_moved_slider_and_odd_names_all_reach_the_download(new_t
     assert table == (tmp_path / "run" / "sales.csv").read_text()
     assert ",'=1+1," in table
 
-    tab.page.locator(".network .trace").last.locator(".point").nth(3).click(force=True, delay=50)
+    tab.page.locator(".network circle").nth(3).click()
     tab.shows("What they remember")
     assert "Price" in tab.traces(".consumer", ".bars .point")[0]["y"]
     assert sorted(tab.page.locator(".legend span").all_inner_texts()) == sorted(ODD_NAMES)

@@ -93,6 +93,18 @@ def test_each_example_plays_explains_a_choice_and_downloads_what_it_shows(tab, n
     assert json.dumps([panel.chart for panel in [*frame.panels.values(), *frame.consumer]], allow_nan=False)
 
 
+def test_a_consumer_with_only_a_history_has_its_colour_and_a_next_choice(tab):
+    history = [{"customer": "3", "product": "sku2", "day": -1}]
+    tab.player.open("with history", load_scenario(SHELF | {"history": history}))
+    tab.player.show(customer="3")
+    assert not settle(tab.player)
+    frame = tab.player.frame
+    assert frame.consumers.set_index("customer").loc["3", "color"] == frame.legend["sku2"]
+    assert frame.consumer[0].chart["data"][0]["name"] == "sku2 (likeliest)"
+    tab.player.show(customer="nobody")
+    assert "there is no customer 'nobody'" in settle(tab.player)["consumer"]
+
+
 def test_a_choice_is_explained_as_it_stood_before_the_purchase():
     daily = SHELF | {"step": "day", "consumers": {"count": 50, "arrivals": "daily"}}
     model = WatchedModel(Market(daily), np.arange(50))
@@ -134,11 +146,17 @@ def test_a_large_market_shows_leaders_in_the_same_colours_everywhere(tab):
     assert {
         line["name"]: line["line"]["color"] for line in frame.panels["shares"].chart["data"]
     } == frame.legend
-    for name in ("network", "map"):
-        dots = frame.panels[name].chart["data"][-1]
-        assert len(dots["x"]) <= 200
-        for label, color in zip(dots["hovertext"], dots["marker"]["color"], strict=True):
-            assert {frame.legend[leader] for leader in frame.legend if leader in label} <= {color}
+    bubbles = frame.panels["map"].chart["data"][-1]
+    assert (len(bubbles["x"]), len(frame.consumers)) == (60, 200)
+    labels = [*bubbles["hovertext"], *frame.consumers["label"]]
+    colors = [*bubbles["marker"]["color"], *frame.consumers["color"]]
+    seen = {
+        (name, color)
+        for label, color in zip(labels, colors, strict=True)
+        for name in frame.legend
+        if name in label
+    }
+    assert seen == {*frame.legend.items()} - {("All others", frame.legend["All others"])}
     assert frame.consumer[0].title == "Consumer 99999"
 
 

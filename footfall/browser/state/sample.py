@@ -14,6 +14,7 @@ from footfall.charts.market import sunflower
 MOST_CONSUMERS = 200
 MOST_LINKS = 1200
 SPOTS_PER_CONSUMER = 3
+HALF_SIZE = (258, 134)  # of the picture
 LINKED_GROUP = 24  # a complete network is drawn as one up to this size
 
 
@@ -21,7 +22,7 @@ LINKED_GROUP = 24  # a complete network is drawn as one up to this size
 class Sample:
     rows: np.ndarray
     places: np.ndarray
-    links: np.ndarray  # pairs of positions in `rows`
+    links: str  # an SVG path
     caption: str
 
     @classmethod
@@ -40,7 +41,9 @@ class Sample:
             links = np.array(graph.edges, int).reshape(-1, 2)
             links, how = links[:: -(-len(links) // MOST_LINKS) or 1], ""
         some = f"{len(rows):,} of " if len(rows) < len(everyone) else "All "
-        return cls(rows, places, links, f"{some}{len(everyone):,} consumers{how}")
+        places = places * HALF_SIZE
+        path = "".join("M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*ends.ravel()) for ends in places[links])
+        return cls(rows, places, path, f"{some}{len(everyone):,} consumers{how}")
 
 
 def _neighbourhood(market: Market, everyone: range) -> np.ndarray:

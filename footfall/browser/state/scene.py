@@ -1,6 +1,6 @@
 """A running model as the figures and charts of the Market view."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,12 @@ class Frame:
     legend: dict[str, str]
     """The colour of each name, in all panels."""
     panels: dict[str, Panel]
-    consumer: list[Panel] = field(default_factory=list)
+    sample: Sample
+    consumers: pd.DataFrame
+    """The sample's customer, x, y, label and color."""
+    selected: str | None
+    consumer: list[Panel]
+    """What there is to say about the selected one."""
 
 
 def groupings(market: Market) -> list[str]:
@@ -49,6 +54,14 @@ def groupings(market: Market) -> list[str]:
         (c for c in counts if counts[c] > 1), key=lambda c: c != "brand" and counts[c] > LEADERS + 1
     )
     return ["product", *labels] if most <= LEADERS + 1 else [*labels, "product"]
+
+
+def _hold_still(layout: charts.Chart) -> None:
+    """Margins that follow the labels would make a chart jump from step to step."""
+    layout["margin"] |= {"l": 64, "b": 48}
+    for name, standoff in (("xaxis", 10), ("yaxis", 20)):
+        layout[name]["automargin"] = False
+        layout[name]["title"]["standoff"] = standoff
 
 
 class Scene:
@@ -79,16 +92,22 @@ class Scene:
 
     def frame(self, selected: str | None) -> Frame:
         consumers = self._consumers()
-        caption = f"{self.sample.caption}, coloured by latest choice. Click one."
-        network = charts.network_map(consumers, self.sample.links, selected)
-        panels = {
-            "shares": self._shares(),
-            "map": self._map(consumers),
-            "network": Panel("Social network" if len(self.sample.links) else "Consumers", caption, network),
-        }
+        panels = {"shares": self._shares(), "map": self._map(consumers)} | self._metrics()
+        for panel in panels.values():
+            if panel.chart and "title" in panel.chart["layout"]["xaxis"]:
+                _hold_still(panel.chart["layout"])
         details = [] if selected is None else self._consumer(selected)
         legend = dict(sorted(self.legend.items(), key=lambda item: (item[0] == charts.OTHER, item[0])))
-        return Frame(self.model.current_step, self._figures(), legend, panels | self._metrics(), details)
+        return Frame(
+            self.model.current_step,
+            self._figures(),
+            legend,
+            panels,
+            self.sample,
+            consumers,
+            selected,
+            details,
+        )
 
     def _figures(self) -> list[KeyFigure]:
         purchases, _, revenue = self.totals.sum(axis=(0, 1))
@@ -195,11 +214,12 @@ class Scene:
             return space.describe(points)[numeric].to_numpy(), [term_label(name) for name in numeric]
         own = space.positions[self.part] - space.positions[self.part].mean(axis=0)
         directions = np.linalg.eigh(own.T @ own)[1].T[:-3:-1]
-        titles = []
+        titles, names = [], dict(enumerate(space.names))
         for direction in directions:
-            direction *= np.sign(direction[strongest := np.abs(direction).argmax()])
-            name = space.names[strongest].replace("=", " ") if strongest < len(space.names) else ""
-            titles.append(name and f"Toward {words(name)[:28]} (typical distances)")
+            strongest = max(names, key=np.abs(direction).__getitem__, default=0)
+            direction *= np.sign(direction[strongest]) or 1
+            name = words(names.pop(strongest, "")).replace("=", " ")[:24]
+            titles.append(name and f"More {name} (typical distances)")
         return (points @ directions.T).astype(float), titles
 
     def _metrics(self) -> dict[str, Panel]:
@@ -217,8 +237,9 @@ class Scene:
 
     def _consumer(self, customer: str) -> list[Panel]:
         consumer = self.model.consumer(customer)
-        panels = [self._why(consumer.row, f"Consumer {customer}")]
         options, beliefs = consumer.options(), consumer.beliefs()
+        title = f"Consumer {customer}" + f", segment {consumer.segment}" * (len(self.market.segments) > 1)
+        panels = [self._why(title, consumer.row, options)]
         if len(beliefs):
             best = beliefs[beliefs["belief"] == beliefs["belief"].iloc[0]].nlargest(LEADERS, "mean")
             rows = best.assign(
@@ -243,33 +264,26 @@ class Scene:
             Panel("Their next choice", "If they shopped now.", self._colored(chart, likely.index)),
         ]
 
-    def _why(self, row: int, title: str) -> Panel:
-        if len(self.market.segments) > 1:
-            title += f", segment {self.market.segments[self.market.population.segment[row]]}"
-        if (choice := self.model.choices.get(row)) is None:
-            return Panel(title, "They have bought nothing in this run yet.")
-        reasons = self.model.reasons(row)
-        step, chance = choice.day // self.market.scenario.step_days + 1, choice.probability[0]
-        caption = f"Chose {reasons.columns[0]} ({self.unit} {step}), with a chance of {chance:.1%}. "
-        caption += (
-            "Nothing had a higher utility."
-            if choice.had_best_utility
-            else "Another had more utility: this was luck."
-        )
+    def _why(self, title: str, row: int, options: pd.DataFrame) -> Panel:
+        """The latest choice of this run, or else the likeliest next one, beside its likeliest rival."""
+        if choice := self.model.choices.get(row):
+            reasons, role = self.model.reasons(row), "chosen"
+            when = f"{self.unit} {choice.day // self.market.scenario.step_days + 1}"
+            caption = f"Chose {reasons.columns[0]} ({when}), with a chance of {choice.probability[0]:.1%}. "
+            caption += "None had more utility." if choice.had_best_utility else "Another had more utility."
+        else:
+            parts = options.sort_values("probability", ascending=False).iloc[:, 3:]
+            reasons, role = (parts - parts.mean()).T, "likeliest"
+            caption = "No purchase in this run yet. This is what would sway their next one."
         if reasons.empty:
             return Panel(title, caption)
-        reasons = reasons.loc[reasons.abs().max(axis=1).nlargest(LEADERS).index].iloc[:, :2]
-        rows = reasons.rename(term_label).rename_axis("term").reset_index().melt("term", value_name="utility")
-        chart = charts.bars(
-            rows,
-            "term",
-            "utility",
-            by="product",
-            value_title="Utility, against the average product",
-            value_format="+.2f",
-        )
-        colors = self.color[choice.products[:2]]
-        for trace, color, role in zip(chart["data"], colors, ["chosen", "likeliest rival"], strict=False):
-            same = role != "chosen" and color == colors[0]
-            trace |= {"name": f"{trace['name']} ({role})", "marker": {"color": UNDECIDED if same else color}}
+        reasons = reasons.iloc[:, :2]
+        reasons = reasons.loc[reasons.abs().max(axis=1).nlargest(LEADERS).index]
+        rows = reasons.rename(term_label).rename_axis("term").stack().rename("utility").reset_index()
+        axis = "Utility, against the average product"
+        chart = charts.bars(rows, "term", "utility", by="product", value_title=axis, value_format="+.2f")
+        colors = self.color[self.market.catalog.rows(reasons.columns)]
+        for place, (trace, color) in enumerate(zip(chart["data"], colors, strict=True)):
+            trace["name"] += f" ({'closest rival' if place else role})"
+            trace["marker"]["color"] = UNDECIDED if place and color == colors[0] else color
         return Panel(title, caption, chart)

@@ -12,12 +12,10 @@ from abm.occasions import Block, Purchases
 from abm.values import dense
 from footfall.studies.runs import threads_for
 
-RIVALS = 4
-
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen product comes first, and then its likeliest rivals."""
+    """The chosen product comes first, and then its likeliest rival."""
 
     day: int
     products: np.ndarray  # catalog rows
@@ -34,6 +32,8 @@ class WatchedModel(MarketModel):
         self.watched = np.zeros(len(market.population), bool)
         self.watched[watched] = True
         self.choices: dict[int, Choice] = {}
+        for earlier in market.history():  # so that a fitted market starts in its customers' own colours
+            self.last_product.put(earlier.consumer, earlier.product)
 
     def step(self) -> None:
         with threads_for(self.market):
@@ -55,8 +55,8 @@ class WatchedModel(MarketModel):
         parts = np.where(on_sale[:, None], parts * (beta[..., None] if values else 0), np.nan)
         parts -= np.nanmean(parts, axis=2, keepdims=True)
         for i, chosen in enumerate(bought.product - block.products.start):
-            rivals = np.argsort(-chances[i], kind="stable")[: RIVALS + 1]
-            shown = np.array([chosen, *rivals[(rivals != chosen) & on_sale[i, rivals]][:RIVALS]])
+            rivals = np.argsort(-chances[i], kind="stable")[:2]
+            shown = np.array([chosen, *rivals[(rivals != chosen) & on_sale[i, rivals]][:1]])
             utility = parts[i].sum(axis=0)
             best = bool(utility[chosen] >= np.nanmax(utility) - 1e-5)
             choice = Choice(

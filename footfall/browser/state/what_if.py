@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 
@@ -107,7 +108,8 @@ class WhatIf(Work):
         """Start afresh when another market has been opened: the form names its products."""
         if self._opened is not self.player.base:
             market = self.player.model.market
-            first = market.catalog.ids[market.catalog.listed][0]
+            appeal = np.nan_to_num(market.catalog.numbers("appeal"))
+            first = market.catalog.ids[np.where(market.catalog.listed, appeal, -np.inf).argmax()]
             self.cancel()
             self._opened, self.form = self.player.base, Form(products=[first])
             self.form.copy_product(market, first)

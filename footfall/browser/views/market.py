@@ -1,6 +1,7 @@
 """The Market view."""
 
 from functools import partial
+from typing import Any
 
 import reacton.ipyvuetify as v
 import solara
@@ -14,6 +15,11 @@ from footfall.output.report import fragment
 from footfall.studies.runs import span, words
 
 HEIGHT = 290
+
+
+@solara.component_vue("network.vue")
+def _Network(links: str, consumers: str, selected: str | None, event_pick: Any) -> None:
+    """Plain SVG, where a step only recolours the dots. Plotly would lay all of them out again."""
 
 
 @solara.component
@@ -81,15 +87,21 @@ def _cards(player: Player, frame: Frame) -> None:
     def pick(customer: str) -> None:
         player.show(customer=customer)
 
-    # The network stays beside the consumer, after the first two curves of a market that learns.
-    names = [name for name in frame.panels if name != "network"]
-    names.insert(before := 4 if len(names) >= 4 else 2, "network")
+    # In a market that learns, the first two curves come before the network.
+    names = list(frame.panels)
+    before = 4 if len(names) >= 4 else 2
     with box("legend"):
         for name, color in frame.legend.items():
             text(name, "span", style_=f"--color: {color}")
     with box("cards"):
-        for name in names[: before + 1]:
+        for name in names[:before]:
             parts.Card(frame.panels[name], name, HEIGHT, pick).key(name)
+        with box("card network").key("network"):
+            sample = frame.sample
+            text("Social network" if sample.links else "Consumers", "h2")
+            text(f"{sample.caption}, coloured by latest choice. Click one.", css_class="note")
+            people = frame.consumers.to_json(orient="values", double_precision=1)
+            _Network(links=sample.links, consumers=people, selected=frame.selected, event_pick=pick)
         with box("card consumer").key("consumer"):
             why = frame.consumer[0] if frame.consumer else None
             text(why.title if why else "One consumer", "h2")
@@ -99,10 +111,13 @@ def _cards(player: Player, frame: Frame) -> None:
             if why and why.chart:
                 parts.chart(why.chart, HEIGHT)
             elif not why:
-                parts.empty("", "Click a consumer to see what they remember or believe, and why they chose.")
+                parts.empty(
+                    "",
+                    "Click a consumer to see why they chose as they did, and what they remember or believe.",
+                )
         for place, panel in enumerate(frame.consumer[1:]):
             parts.Card(panel, "detail", HEIGHT - 40).key(f"detail {place}")
-        for name in names[before + 1 :]:
+        for name in names[before:]:
             parts.Card(frame.panels[name], name, HEIGHT).key(name)
 
 

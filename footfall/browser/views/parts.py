@@ -67,7 +67,7 @@ def box(css_class: str) -> Any:
 
 @cache
 def _text_component(tag: str) -> Any:
-    """One per tag: Solara reuses a widget for the next element of its kind, and a widget keeps its first tag."""
+    """One per tag: Solara reuses a widget for the next element of its kind, but its tag cannot change."""
 
     @solara.component
     def Text(content: str, options: dict[str, Any]) -> Any:

@@ -1,0 +1,12 @@
+<template>
+  <svg class="web" viewBox="-270 -145 540 290" role="img" aria-label="Consumers, coloured by their latest choice">
+    <path :d="links"></path>
+    <circle v-for="[customer, x, y, label, color] in people" :key="customer" :cx="x" :cy="y" :fill="color"
+            :r="people.length > 60 ? 5.5 : 9" :class="{ selected: customer === selected }" @click="pick(customer)">
+      <title>{{ label }}</title>
+    </circle>
+  </svg>
+</template>
+<script>
+module.exports = { computed: { people() { return JSON.parse(this.consumers); } } };
+</script>
