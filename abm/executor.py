@@ -183,7 +183,7 @@ def _outcome(call: Callable[[], Result]) -> Result | Exception:
 
 def _as_finished(submit: Callable, function: Callable, calls: Iterable, room: int) -> Generator:
     ended: SimpleQueue = SimpleQueue()
-    running, calls = {}, iter(calls)
+    running, calls = dict[Any, Any](), iter(calls)
     while True:
         for label, arguments in islice(calls, room - len(running)):
             future = submit(partial(_alone, _apply, arguments, function))

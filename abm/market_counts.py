@@ -20,7 +20,8 @@ class MarketCounts:
         if self._origin is None or self._fade(self._day) < 1e-30:
             self._counts *= self._fade(self._day)
             self._origin = self._day
-        np.add.at(self._counts, (row, purchases.product), amount / self._fade(self._day))
+        cells = np.int64(self._counts.shape[1]) * row + purchases.product
+        np.add.at(self._counts.reshape(-1), cells, amount / self._fade(self._day))
 
     def _fade(self, day: int) -> float:
         return 1.0 if self._origin is None else 0.5 ** max(0, (day - self._origin) / self._half_life)

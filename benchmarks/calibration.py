@@ -1,4 +1,4 @@
-"""Calibration against the alternatives: swarm scoring, the logit fit, and the whole command on a large log."""
+"""Calibration beside its alternatives: swarm scoring, the logit fit, and the command on a large log."""
 
 import argparse
 import subprocess
@@ -100,8 +100,10 @@ def swarm_scoring(purchases: int, products: int) -> None:
     points = np.column_stack([weights, luck.integers(12, size=64), np.zeros(64)])
     with_half_life, _ = timed(lambda: free.hit_rate(candidates.coefficients(points)), 20)
     print(
-        f"64 weight vectors, {len(chosen):,} x {products}: dense NumPy {plain * 1e3:.0f} ms, ours {ours * 1e3:.2f} ms "
-        f"({plain / ours:.0f}x), with the half-life free {with_half_life * 1e3:.2f} ms ({plain / with_half_life:.0f}x); "
+        f"64 weight vectors, {len(chosen):,} x {products}: dense NumPy {plain * 1e3:.0f} ms, ours "
+        f"{ours * 1e3:.2f} ms "
+        f"({plain / ours:.0f}x), with the half-life free {with_half_life * 1e3:.2f} ms "
+        f"({plain / with_half_life:.0f}x); "
         f"pruning once {pruning:.2f} s; hit rates differ by {np.abs(found - expected).max():.4f} at most"
     )
 
@@ -131,7 +133,8 @@ def logit_fit(purchases: int) -> None:
     ids = {"alts": np.tile(np.arange(96), count), "ids": np.repeat(np.arange(count), 96)}
     theirs, _ = timed(lambda: rival.fit(**long, varnames=names, **ids, verbose=0))
     print(
-        f"Logit with standard errors, {count:,} x 96 x 5: xlogit {theirs:.1f} s, ours {ours:.2f} s ({theirs / ours:.0f}x); "
+        f"Logit with standard errors, {count:,} x 96 x 5: xlogit {theirs:.1f} s, ours {ours:.2f} s "
+        f"({theirs / ours:.0f}x); "
         f"log-likelihoods {rival.loglikelihood:.2f} and {value:.2f}"
     )
 
@@ -172,7 +175,8 @@ def whole_command(purchases: int) -> None:
             ]
             seconds[model] = min(runs)[0]
             print(
-                f"footfall calibrate, {model}, {purchases:,} x 450: {seconds[model]:.1f} s, {min(runs)[1]:.2f} GB"
+                f"footfall calibrate, {model}, {purchases:,} x 450: {seconds[model]:.1f} s, "
+                f"{min(runs)[1]:.2f} GB"
             )
         problem = problem_of(
             {
@@ -185,7 +189,8 @@ def whole_command(purchases: int) -> None:
     log = panel.log.assign(day=panel.day - panel.day[0])
     plain, _ = timed(lambda: replay_hit_rate(panel.market, log, WEIGHTS))
     print(
-        f"One evaluation of the plain Mesa model: {plain:.1f} s, so habitual costs {seconds['habitual'] / plain:.1f} of them"
+        f"One evaluation of the plain Mesa model: {plain:.1f} s, so habitual costs "
+        f"{seconds['habitual'] / plain:.1f} of them"
     )
     values, chosen = dense_terms(problem.training, list(problem.start.names))
     labels = (np.arange(450) == chosen[:, None]).ravel()
@@ -194,7 +199,8 @@ def whole_command(purchases: int) -> None:
         lambda: ranker.fit(values.reshape(len(labels), -1), labels, group=np.full(len(chosen), 450))
     )
     print(
-        f"LightGBM's default ranker on {values.shape[2]} ready-made features: {boosted:.0f} s, so full takes {seconds['full'] / boosted:.2f} of it"
+        f"LightGBM's default ranker on {values.shape[2]} ready-made features: {boosted:.0f} s, so "
+        f"full takes {seconds['full'] / boosted:.2f} of it"
     )
 
 

@@ -88,7 +88,8 @@ def main() -> None:
     print("Lift of a product's share in its promoted weeks (geometric mean):")
     print(np.exp(logs.groupby(level=0).mean()).assign(products=logs.groupby(level=0).size()).round(2))
     print(
-        f"All {len(logs)}: {np.exp(logs.mean()).round(2).to_dict()}, correlation {logs.corr().iloc[0, 1]:.2f}\n"
+        f"All {len(logs)}: {np.exp(logs.mean()).round(2).to_dict()}, correlation "
+        f"{logs.corr().iloc[0, 1]:.2f}\n"
     )
     shares = {
         name: launches(dataset, FIVE[name], folds=1 if quick else FOLDS) for name, dataset in data.items()

@@ -54,7 +54,7 @@ class MatrixJob(Job):
         """Each job's category name and document, and notes. Only `categories: all` calls `source`."""
         base, matrix = self.model_dump(exclude_unset=True, exclude={"matrix"}), self.matrix or Matrix()
         categories, notes = self._categories(matrix, source)
-        axes = [list(categories), matrix.models or [None], matrix.seeds or [None]]
+        axes: list[Any] = [list(categories), matrix.models or [None], matrix.seeds or [None]]
         if prod(map(len, axes)) > MAX_JOBS:
             raise InputError(f"matrix: it may make {MAX_JOBS:,} jobs at most. Raise `least_rows`.")
         cells = []

@@ -18,11 +18,11 @@ Schema = dict[str, Any]
 INTRO = """# Reference
 
 Every key of the four kinds of file, generated from the schema by `make reference`. Paths are relative to the
-file that holds them. Any file may start with `extends: other.yaml`, and `--set key.path=value` changes any key;
+file that holds them. Any file may start with `extends: other.yaml`. `--set key.path=value` changes any key;
 a list item is named by its position or its product id.
 
-`footfall init` copies a JSON Schema for each kind. For completion in an editor with the YAML language server,
-start a file with `# yaml-language-server: $schema=scenario.schema.json`, or `job`, `optimize` or `sweep`.
+`footfall init` copies a JSON Schema for each kind. For completion in an editor, start a file with
+`# yaml-language-server: $schema=scenario.schema.json`, or the same with `job`, `optimize` or `sweep`.
 """
 
 

@@ -91,7 +91,7 @@ def _set_prices(panel: Panel, products: pd.DataFrame) -> None:
 
 
 def _regular_shelves(facts: ShelfFacts, products: pd.DataFrame) -> pd.DataFrame | None:
-    """Takes regular prices from a price list. Where stores differ or a product is gone, gives their shelves."""
+    """Sets regular prices from a price list, and gives shelves if stores differ or a product is gone."""
     if not facts.prices:
         return None
     panel, everything = facts.panel, slice(None)

@@ -1,4 +1,4 @@
-"""Fitting a logit by log loss: the hybrid searches, Newton steps polish, and validation picks the settings."""
+"""Fitting a logit by log loss: the hybrid searches, Newton steps polish, validation picks settings."""
 
 from dataclasses import replace
 

@@ -86,7 +86,7 @@ class Fit:
         return np.concatenate([np.zeros((0, len(self.beta))), *in_threads(of, tape)])
 
     def memberships(self, panel: Panel, tape: Tape) -> tuple[np.ndarray, np.ndarray]:
-        """The chance of each segment: per line, given the customer's earlier days; and per consumer, given all."""
+        """Each segment's chance: per line, from the customer's earlier days; per consumer, from all."""
         evidence = np.zeros((len(panel), len(self.beta)))
         if len(self.beta) > 1:
             evidence[tape.lines] = self.log_chances(tape)

@@ -1,7 +1,7 @@
 """Newton steps on the penalised likelihood, with product appeal solved for in an inner step."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from abm.executor import in_threads
 from abm.terms import term_class
 from calibration.fitting.fit import Fit, by_consumer
-from calibration.fitting.likelihood import MAX_COUPLED, information, slope
+from calibration.fitting.likelihood import MAX_COUPLED, Slope, information, slope
 from calibration.replay.panel import Panel
 from calibration.replay.tape import Chunk, Tape
 
@@ -40,7 +40,7 @@ class Prior:
 
 @dataclass
 class _Point:
-    """A fit, its penalised log-likelihood, and the slopes there. Parameters are beta's rows, then the hand."""
+    """A fit, its penalised log-likelihood and its slopes. Parameters are beta's rows, then the hand."""
 
     fit: Fit
     value: float
@@ -90,11 +90,16 @@ class Newton:
         )
 
     def _weights(self, fit: Fit) -> np.ndarray:
-        if self.membership is not None or len(fit.beta) == 1:
-            return np.ones((len(self.panel.market.population), 1)) if len(fit.beta) == 1 else self.membership
+        if len(fit.beta) == 1:
+            return np.ones((len(self.panel.market.population), 1))
+        if self.membership is not None:
+            return self.membership
         return fit.posterior(
             by_consumer(fit.log_chances(self.tape), self._consumer, len(self.panel.market.population))
         )
+
+    def _slope(self, fit: Fit, segment: int, weights: np.ndarray, chunk: Chunk) -> Slope:
+        return slope(fit, chunk, segment, weights[self.panel.consumer[chunk.line], segment])
 
     def _evaluate(self, fit: Fit) -> _Point:
         self.passes += 1
@@ -102,9 +107,7 @@ class Newton:
         count, appeal = len(weights), np.zeros(len(self.panel.market.catalog))
         scores, evidence = np.zeros((count, fit.beta.size + 1)), np.zeros(weights.shape)
         for s in range(segments):
-            slopes = in_threads(
-                lambda c, s=s: slope(fit, c, s, weights[self.panel.consumer[c.line], s]), self.tape
-            )
+            slopes = in_threads(partial(self._slope, fit, s, weights), self.tape)
             evidence[:, s] = np.bincount(
                 self._consumer, np.concatenate([each.log_chance for each in slopes]), count
             )
@@ -219,8 +222,10 @@ class Newton:
         shares = fit.shares
         if self.membership is None:
             shares = point.weights[np.unique(self._consumer)].sum(axis=0) + 1
-        appeal = None if fit.appeal is None else fit.appeal + appeal
-        return replace(fit, beta=beta, tremble=float(moved[-1]), appeal=appeal, shares=shares / shares.sum())
+        moved_appeal = None if fit.appeal is None else fit.appeal + appeal
+        return replace(
+            fit, beta=beta, tremble=float(moved[-1]), appeal=moved_appeal, shares=shares / shares.sum()
+        )
 
     def split(self, fit: Fit, segments: int) -> Fit:
         """A pooled fit as segments, set apart along the line on which customers pull hardest against it."""

@@ -59,7 +59,8 @@ class Problem:
         self.parameters = free_parameters(panel, self.start.names)
         if not self.start.names:
             raise InputError(
-                "No term sets one product apart from another before the hold-out, so there is nothing to fit. "
+                "No term sets one product apart from another before the hold-out, so there is "
+                "nothing to fit. "
                 "Give a log of several days, with prices or product attributes."
             )
 

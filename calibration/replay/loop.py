@@ -112,11 +112,10 @@ class Replay(OnLog):
 
     def _record_values(self, block: Block) -> None:
         block.shelf, block.row = block.shelf.narrowed(block.row)
-        chosen = self.panel.product[block.line] - np.int32(block.products.start)
+        line = np.asarray(block.line)
+        chosen = self.panel.product[line] - np.int32(block.products.start)
         values = dict(zip(self.names, self.values(block), strict=True))
-        chunk = Chunk(
-            block.local, block.products, block.line, chosen, block.per_shelf(block.shelf.absent), values
-        )
+        chunk = Chunk(block.local, block.products, line, chosen, block.per_shelf(block.shelf.absent), values)
         self._pending.setdefault(block.local, []).append(chunk)
         self._pending_cells[block.local] = (
             self._pending_cells.get(block.local, 0) + block.shape[0] * block.shape[1]

@@ -90,7 +90,8 @@ class LogShelves:
         """Rows of shelves, and the one that each occasion sees."""
         facts, day = self.facts, occasions.day
         products = self.panel.market.catalog.slices[occasions.local]
-        stores, row = occasions.store, np.arange(len(occasions), dtype=np.int32)
+        stores = occasions.store
+        row: np.ndarray = np.arange(len(occasions), dtype=np.int32)
         if self.panel.dataset.offers is not None and occasions.line is not None:
             return facts.offered(occasions.line, products), row
         if self.view in ("known", "actual"):

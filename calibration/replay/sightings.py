@@ -73,7 +73,7 @@ class Sightings:
         """
         panel = self.panel
         first, last = np.searchsorted(self._week, [week, week + 1])
-        rows = first + np.flatnonzero((lines[first:last] & self.valid[first:last]))
+        rows = first + np.flatnonzero(lines[first:last] & self.valid[first:last])
         rows = rows[(panel.product[rows] >= products.start) & (panel.product[rows] < products.stop)]
         width, stores = products.stop - products.start, len(panel.market.stores)
         consumer, store = panel.consumer[rows].astype(np.int64), panel.store[rows]

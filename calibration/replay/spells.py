@@ -34,9 +34,8 @@ class Spells:
         keys = (self._cell[order] << 32) + self._day[order].astype(np.int64)
         running = np.concatenate([[0], np.cumsum(self._sign[order])])  # each cell's spells sum to zero
         cells = [product.astype(np.int64), store * np.int64(self._shape[1]) + product]
-        return 1.0 * (
-            sum(running[np.searchsorted(keys, (cell << 32) + day, side="right")] for cell in cells) > 0
-        )
+        found = [running[np.searchsorted(keys, (cell << 32) + day, side="right")] for cell in cells]
+        return np.any(found, axis=0).astype(float)
 
     def reader(self) -> "SpellReader":
         return SpellReader(self)

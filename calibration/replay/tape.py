@@ -66,7 +66,7 @@ class Chunk:
             if appeal is None
             else self.absent.values + appeal[self.products].astype(np.float32)
         )
-        utility = base.astype(dtype, copy=False).take(self.absent.row, axis=0)
+        utility: np.ndarray = base.astype(dtype, copy=False).take(self.absent.row, axis=0)
         for name, coefficient in zip(names, beta, strict=True):
             for form in self.values[name] if np.any(coefficient) else ():
                 form.add_to(utility, np.full(len(utility), coefficient, dtype))

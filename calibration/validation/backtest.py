@@ -1,4 +1,4 @@
-"""From the hold-out date the market runs on its own choices, given the real occasions, prices and promotions."""
+"""The market runs on its own choices through the held-out occasions, prices and promotions."""
 
 from dataclasses import dataclass, replace
 
@@ -44,7 +44,7 @@ class FreeRun(OnLog):
         self.recorders = [self.bought.append]
 
     def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
-        first = int(np.min(occasions.line))
+        first = int(np.asarray(occasions.line)[0])
         if first not in self._shelves:
             self._shelves[first] = super().shelf(occasions, segment)
         return self._shelves[first]
@@ -64,7 +64,11 @@ def backtest(facts: ShelfFacts, market: Market) -> Backtest:
     weeks = np.arange(panel.week_of(days[0]), panel.week_of(-1) + 1)
     actual, expected = np.zeros((2, len(weeks), len(catalog)))
     np.add.at(actual, (panel.week_of(days) - weeks[0], panel.product[held]), 1)
-    replicates, runs, shelves = int(np.clip(PURCHASES_ENOUGH // held.sum(), 1, MOST_REPLICATES)), [], {}
+    replicates, runs, shelves = (
+        int(np.clip(PURCHASES_ENOUGH // held.sum(), 1, MOST_REPLICATES)),
+        [],
+        dict[int, tuple](),
+    )
     with using(workers=1):
         for replicate in range(replicates):
             report_progress("Backtest", replicate, replicates)

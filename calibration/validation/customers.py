@@ -13,7 +13,7 @@ DISCOUNT = 0.05
 
 
 def line_context(facts: ShelfFacts) -> pd.DataFrame:
-    """For every line: its kind (repeat, switch or new customer), and what the customer's last visit was like."""
+    """Each line's kind (repeat, switch or new customer), and what the customer's last visit was like."""
     panel = facts.panel
     regular = panel.market.catalog.price[panel.product]
     lines = pd.DataFrame(
@@ -77,13 +77,15 @@ def customer_table(facts: ShelfFacts, predictions: pd.DataFrame, context: pd.Dat
 
 
 def habitual_traits(facts: ShelfFacts, customers: pd.DataFrame) -> pd.DataFrame:
-    """Means among the habitual customers and the others, the most telling first. `z` above 3 is beyond chance."""
+    """Means among the habitual customers and the others, the most telling first."""
     people = customers[customers["purchases"] >= LEAST_PURCHASES].set_index("customer")
     habitual = people.pop("hit_rate") >= HABITUAL
     traits = people.drop(columns="purchases")
     if (known := facts.panel.dataset.consumers) is not None:
         known = known.set_index("customer").reindex(people.index)
-        for name in known.columns[known.nunique().between(2, 20) | (known.dtypes == float)]:
+        for name in known.columns[
+            known.nunique().between(2, 20) | known.dtypes.map(pd.api.types.is_float_dtype)
+        ]:
             column = known[name]
             levels = (
                 column.to_frame()

@@ -33,8 +33,8 @@ def predict(fit: Fit, panel: Panel, tape: Tape, membership: np.ndarray | None = 
                 if membership is None
                 else membership[chunk.line]
             )
-            scores = shares = sum(
-                weights[:, [s]] * fit.deliberate(chunk, s, np.float64) for s in range(len(fit.beta))
+            scores = shares = np.add.reduce(
+                [weights[:, [s]] * fit.deliberate(chunk, s, np.float64) for s in range(len(fit.beta))]
             )
         best = scores.argmax(axis=1)
         return ranked(scores, chunk.chosen) | {

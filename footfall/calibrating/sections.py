@@ -95,7 +95,7 @@ def _macro(result: "Calibration") -> list[Any]:
             ["week", "low", "high"], ["simulated", "actual", "naive"], "series", "share"
         )
         rows.loc[rows["series"] != "simulated", ["low", "high"]] = np.nan
-        titles = {
+        titles: dict[str, Any] = {
             "title": f"{by.capitalize()} {leader}",
             "x_title": "Week",
             "y_title": "Share of the category",
@@ -114,14 +114,19 @@ def _macro(result: "Calibration") -> list[Any]:
             )
         )
     blocks: list[Any] = [
-        "From the hold-out date the market runs on its own choices, given the real shopping occasions, prices and "
-        "promotions. Bands hold 90% of the sampling noise. The naive forecast is the previous 13 weeks' shares.",
+        "From the hold-out date the market runs on its own choices, given the real shopping "
+        "occasions, prices and "
+        "promotions. Bands hold 90% of the sampling noise. The naive forecast is the previous 13 "
+        "weeks' shares.",
         *(figures[first : first + 2] for first in range(0, len(figures), 2)),
     ]
     if result.reach is not None:
         reach = result.reach.nlargest(8, "penetration_actual")
         reach = reach[["group", *sorted(reach.columns[1:])]].rename(columns={"group": by})
-        caption = "Penetration is the share of buyers who bought it; repeat rate, the share of those who did so again."
+        caption = (
+            "Penetration is the share of buyers who bought it; repeat rate, the share of those who did "
+            "so again."
+        )
         blocks.append(Table(reach, dict.fromkeys(reach.columns[1:], ".1%"), caption))
     return blocks
 
@@ -145,8 +150,11 @@ def _weights(result: "Calibration") -> list[Any]:
     if unclear := summary["cannot_be_told_from_zero"]:
         facts.append(f"The data cannot tell these from zero: {', '.join(unclear)}.")
     shown = weights.dropna(subset="weight").sort_values("weight", ascending=False)
-    bounds = {"low": "weight_low", "high": "weight_high"} if smooth else {}
-    blocks = [" ".join(facts), charts.bars(shown, "term", "weight", value_title="Weight", **bounds)]
+    bounds: dict[str, Any] = {"low": "weight_low", "high": "weight_high"} if smooth else {}
+    blocks: list[Any] = [
+        " ".join(facts),
+        charts.bars(shown, "term", "weight", value_title="Weight", **bounds),
+    ]
     blocks.append(
         Table(
             weights.replace("", np.nan).dropna(axis=1, how="all"), dict.fromkeys(weights.columns[1:-1], ".3f")
@@ -159,13 +167,15 @@ def _weights(result: "Calibration") -> list[Any]:
             else "shelves rebuilt from other customers' lines of the same week"
         )
         blocks.append(
-            f"Without its sign constraint the price coefficient is {_interval(price)}, fitted on {shelves}. A product "
+            f"Without its sign constraint the price coefficient is {_interval(price)}, fitted on "
+            f"{shelves}. A product "
             "with a small share loses about that many percent of its purchases when its price rises by 1%."
         )
     demand = summary["demand"]
     if "attraction" in demand:
         blocks.append(
-            f"The log odds that a trip ends in a purchase rise by {_interval(demand['attraction'])} per unit of the shelf's utility."
+            f"The log odds that a trip ends in a purchase rise by {_interval(demand['attraction'])} "
+            "per unit of the shelf's utility."
         )
     if "quantity_elasticity" in demand:
         blocks.append(
@@ -173,7 +183,8 @@ def _weights(result: "Calibration") -> list[Any]:
         )
     if summary["fixed_market"]:
         blocks.append(
-            "Nothing tells how the whole category responds, so what-ifs are shares of a fixed market. To change that, "
+            "Nothing tells how the whole category responds, so what-ifs are shares of a fixed "
+            "market. To change that, "
             "give a whole store's log with a `category`, or state `demand: {category_elasticity: ...}`."
         )
     if result.segments is not None:
@@ -198,7 +209,8 @@ def _worth(result: "Calibration") -> list[Any]:
         return []
     refitted = result.weights["low"].notna().any()
     blocks: list[Any] = [
-        f"Each term is left out in turn, {'the others are refitted' if refitted else 'the others stay as they are'}, "
+        "Each term is left out in turn, "
+        f"{'the others are refitted' if refitted else 'the others stay as they are'}, "
         "and held-out purchases are scored again. Terms that overlap cover for each other.",
         [
             charts.bars(
@@ -223,7 +235,8 @@ def _worth(result: "Calibration") -> list[Any]:
         )
         blocks.append(
             f"Placebo for the social term: with the network shuffled {len(rise)} times, log loss changes by "
-            f"{rise.min():+.4f} to {rise.max():+.4f}, so {finding}. At most this shows association, and not cause: "
+            f"{rise.min():+.4f} to {rise.max():+.4f}, so {finding}. At most this shows association, "
+            "and not cause: "
             "neighbours also share stores and tastes."
         )
     return blocks
@@ -240,7 +253,8 @@ def _customers(result: "Calibration") -> list[Any]:
         )
         blocks += [
             f"Of the {len(people):,} customers with {LEAST_PURCHASES} or more held-out purchases, "
-            f"{(people['hit_rate'] >= HABITUAL).mean():.0%} are habitual: the model names at least {HABITUAL:.0%} of "
+            f"{(people['hit_rate'] >= HABITUAL).mean():.0%} are habitual: the model names at least "
+            f"{HABITUAL:.0%} of "
             f"their purchases. For {(people['hit_rate'] <= 1 - HABITUAL).mean():.0%} it names next to none.",
             charts.bars(
                 spread,
@@ -291,13 +305,16 @@ def _search(result: "Calibration") -> list[Any]:
     if objective == "shares":
         text += " It began from a first fit by Newton steps, and ran the market freely for each candidate."
     if search["newton_passes"]:
-        text += " It ran on a sample, from a first Newton fit, and Newton steps then polished it on all training purchases."
+        text += (
+            " It ran on a sample, from a first Newton fit, and Newton steps then polished it on all "
+            "training purchases."
+        )
     loss = {
         "hit_rate": "Share of purchases missed",
         "log_loss": "Log loss (nats)",
         "shares": "Error in weekly shares",
     }[objective]
-    blocks = [
+    blocks: list[Any] = [
         text,
         charts.lines(
             result.convergence,

@@ -38,34 +38,44 @@ def _recommendations(summary: Summary) -> str:
     else:
         judgement = "For recommendations, no better than a simple rule"
     return (
-        f"{judgement}: it names the product in {ours['hit_rate']:.1%} of {ours['purchases']:,} held-out purchases, "
-        f"against {hit_rate:.1%} for “{rule}”. Its log loss is {ours['log_loss']:.2f}, against {log_loss:.2f} "
+        f"{judgement}: it names the product in {ours['hit_rate']:.1%} of {ours['purchases']:,} "
+        "held-out purchases, "
+        f"against {hit_rate:.1%} for “{rule}”. Its log loss is {ours['log_loss']:.2f}, against "
+        f"{log_loss:.2f} "
         "for the best simple rule (lower is better)."
     )
 
 
 def _pricing(summary: Summary) -> str:
     price, test = summary.get("unconstrained_price"), summary.get("backtest")
-    beats_naive = bool(test) and test["error"] < test["naive_error"]
+    beats_naive = test is not None and test["error"] < test["naive_error"]
     if "price" in summary["cannot_be_estimated"]:
-        return (
-            "Not for pricing: the price weight cannot be estimated, as the data shows no price changes."
-        )
+        return "Not for pricing: the price weight cannot be estimated, as the data shows no price changes."
     if "price" not in summary["weights"]:
         return "Not for pricing: this model has no price term."
     if price is None:
-        judgement = "Not for pricing: this objective gives the price response no interval. Fit `model: full` by log loss."
+        judgement = (
+            "Not for pricing: this objective gives the price response no interval. Fit `model: full` by "
+            "log loss."
+        )
     else:
         response = f"{price['estimate']:.2f} (90% interval {price['low']:.2f} to {price['high']:.2f})"
         if price["low"] <= 0:
-            judgement = f"Not good for pricing: the data does not show that a lower price sells more. The price coefficient is {response}."
+            judgement = (
+                "Not good for pricing: the data does not show that a lower price sells more. The price "
+                f"coefficient is {response}."
+            )
         else:
             sure = beats_naive and price["low"] > price["estimate"] / 2
-            judgement = f"{'Good for pricing' if sure else 'Use it for pricing with care'}: the price coefficient is {response}."
+            judgement = (
+                f"{'Good for pricing' if sure else 'Use it for pricing with care'}: the price coefficient "
+                f"is {response}."
+            )
     if not test:
         return f"{judgement} No backtest checks it."
     return (
-        f"{judgement} Left to run freely, it puts {test['error']:.1%} of weekly sales in the wrong {test['by']}, "
+        f"{judgement} Left to run freely, it puts {test['error']:.1%} of weekly sales in the wrong "
+        f"{test['by']}, "
         f"against {test['naive_error']:.1%} for the last 13 weeks' shares."
     )
 
