@@ -115,7 +115,8 @@ class Scene:
         where = f"in {local}, so far" if len(self.market.catalog.slices) > 1 else "so far"
         leader = (units.idxmax(), f"{units.max() / units.sum():.1%} of units") if units.any() else ("–", "")
         products = f"among {counted(len(self.market.catalog), 'product')}"
-        products += f" in {len(self.market.catalog.slices):,} markets" * (len(self.market.catalog.slices) > 1)
+        markets = len(self.market.catalog.slices)
+        products = f"in {markets:,} local markets" if markets > 1 else products
         return [
             KeyFigure("Consumers", f"{len(self.market.population):,}", products),
             KeyFigure("Purchases", f"{purchases:,.0f}", where),

@@ -116,7 +116,7 @@ def _form(state: WhatIf) -> None:
         typed(f"First {unit}", "start")
         typed(f"Last {unit}", "end", placeholder="no end")
     if np.isnan(catalog.cost[np.isfinite(catalog.price)]).any():
-        label = "Margin where cost is unknown"
+        label = "Assumed margin"
         entry(state, label, state.margin, partial(setattr, state, "margin"), "margin", suffix="%")
     problem(state, "compare")
     button("Compare", state.compare, main=True, disabled=bool(state.doing))
