@@ -1,13 +1,12 @@
 """Writes the reference page and the JSON Schemas from the schema classes: `make reference`."""
 
-import inspect
 import json
 from pathlib import Path
 from typing import Any
 
 from abm.behavior import TREMBLING_HAND
 from abm.scenario import Scenario
-from abm.terms import TERMS, declared_parameters
+from abm.terms import TERMS, declared_parameters, meaning
 from calibration.matrix import MatrixJob
 from footfall.studies.optimization import Optimization
 from footfall.studies.sweeps import SweepStudy
@@ -105,7 +104,7 @@ def reference() -> str:
         lines += [f"## {title}", "", *tables(schema, "", schema["$defs"], shown)]
     lines += ["## Terms", "", "| Weight | Value | Parameters |", "|---|---|---|"]
     for name, term in built_in_terms().items():
-        about = one_line((inspect.getdoc(term) or "").partition("\n\n")[0])
+        about = one_line(meaning(name))
         lines.append(f"| `{name}` | {about} | {', '.join(f'`{each.name}`' for each in term.parameters)} |")
     lines += ["", "## Parameters", "", "These are keys of `behavior` and of each segment.", ""]
     lines += ["| Parameter | Meaning | Default | Range |", "|---|---|---|---|"]

@@ -54,7 +54,9 @@ def _distinct(column: pd.Series, guarded: bool) -> _Distinct:
             column = pd.Series([str(c) if isinstance(c, bool) else c for c in cells], dtype=object)
         codes, values = pd.factorize(column)
     typed = np.full(len(values) + 1, np.nan)
-    if not pd.api.types.is_string_dtype(values):
+    if values.dtype.kind in "iu":
+        typed[:-1], values = values, pa.array(values).cast(pa.string()).to_pandas()
+    elif not pd.api.types.is_string_dtype(values):
         is_number = [isinstance(v, int | float | np.number | Decimal) and type(v) is not bool for v in values]
         typed[:-1][is_number] = values[is_number].to_numpy(float) if any(is_number) else []
         values = [_cell_text(value) for value in values]
@@ -119,6 +121,9 @@ class Table:
         self._keep[self._keep] = ~rows.to_numpy(bool)
         self.rows = self._cells.index[self._keep]
         self.skipped += int(rows.sum())
+
+    def may_hold_text(self, name: str) -> bool:
+        return self._cells[name].dtype.kind not in "iufbM"
 
     def matches(self, name: str, pattern: str) -> pd.Series:
         """Which cells are, in full, this regular expression."""

@@ -1,7 +1,7 @@
 """The terms of utility. A new one is a subclass of `Term` in a file of its own, imported here."""
 
 from abm.terms.appeal import Appeal
-from abm.terms.base import TERMS, Parameter, Term, TermKey, declared_parameters, term_class
+from abm.terms.base import TERMS, Parameter, Term, TermKey, declared_parameters, meaning, term_class
 from abm.terms.habit import Frequency, LastChoice, Memory
 from abm.terms.ideal_point import IdealPoint
 from abm.terms.listing import DeliveryTime, Fee, Position, Rating, RatingCount
@@ -36,5 +36,6 @@ __all__ = [
     "TermKey",
     "Trend",
     "declared_parameters",
+    "meaning",
     "term_class",
 ]

@@ -1,5 +1,6 @@
 """What a term declares. From that alone it appears in the schema, calibrator, app and explanations."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -97,6 +98,13 @@ def term_class(name: str) -> type[Term]:
     if family not in TERMS:
         raise InputError(f"there is no term '{name}'. {suggest(family, TERMS)}")
     return TERMS[family]
+
+
+def meaning(name: str) -> str:
+    """What a weight stands for, in the first line of its term's docstring."""
+    if name == "trembling_hand":
+        return "The chance of a choice at random."
+    return (inspect.getdoc(term_class(name)) or "").partition("\n")[0]
 
 
 def declared_parameters() -> dict[str, Parameter]:

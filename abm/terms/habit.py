@@ -69,9 +69,9 @@ def owner_of(entries: Entries) -> np.ndarray:
 
 
 class Memory(OwnPurchases):
-    """log(1 + 10 m) / log(101), where m rises by 1 at each purchase and then decays.
+    """Habit: it rises at each purchase and then fades. `memory:brand` is the same for an attribute.
 
-    Ten fresh purchases make 1. `memory:brand` remembers brands, and so for any attribute.
+    The value is log(1 + 10 m) / log(101), where m counts the faded purchases. Ten fresh ones make 1.
     """
 
     name = "memory"

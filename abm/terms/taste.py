@@ -52,7 +52,10 @@ class Lasting(OwnPurchases):
 
 
 class Taste(Lasting):
-    """log(1 + own purchases / (6 × market share)): buying a rare product says more than buying a leader."""
+    """Lasting liking: how much more than the market the consumer has bought it, or its brand or the like.
+
+    The value is log(1 + own purchases / (6 × market share)).
+    """
 
     name = "taste"
     parameters = (POPULARITY_HALF_LIFE,)
@@ -74,6 +77,6 @@ class Taste(Lasting):
 
 
 class Loyalty(Lasting, Frequency):
-    """`frequency`, from real purchases only."""
+    """The product's share of the consumer's real purchases. Simulated ones do not move it."""
 
     name = "loyalty"

@@ -48,8 +48,9 @@ class Lines:
         keys = [self.columns[role] for role in ("customer", "product", "date") if role in self.columns]
         if not keys:
             return
-        labelled = [self.table.matches(key, TOTAL_LABEL) for key in {*keys, next(iter(self.table.headers))}]
-        if (totals := pd.concat(labelled, axis=1).any(axis=1)).any():
+        worded = [key for key in {*keys, next(iter(self.table.headers))} if self.table.may_hold_text(key)]
+        labelled = [self.table.matches(key, TOTAL_LABEL) for key in worded]
+        if labelled and (totals := pd.concat(labelled, axis=1).any(axis=1)).any():
             self.table.skip(totals & pd.concat([self.table.matches(k, "") for k in keys], axis=1).any(axis=1))
 
     def _read_time(self) -> None:

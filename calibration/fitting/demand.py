@@ -16,6 +16,7 @@ from calibration.replay.shelves import ShelfFacts
 
 TRIP_CELLS = 6_000_000
 LEAST_PURCHASES = 50
+SEASON_WEEKS = 4
 
 
 @dataclass(frozen=True)
@@ -27,23 +28,26 @@ class Slope:
     lift: float
 
 
-def within_customer_slope(
+def rate_slope(
     count: np.ndarray, x: np.ndarray, customer: np.ndarray, week: np.ndarray
 ) -> tuple[float, float]:
-    """A Poisson regression with a constant per customer. Errors are clustered by week, as prices move."""
-    total, slope = np.bincount(customer, count)[customer], 0.0
-    for _ in range(30):
-        share = np.exp(np.clip(slope * x, -30, 30))
-        share /= np.bincount(customer, share)[customer]
-        centred = x - np.bincount(customer, share * x)[customer]
-        information = (total * share) @ centred**2
-        if information < 1e-6:
+    """A Poisson regression with a constant per customer and per season, and errors clustered by week.
+
+    A busy month in which promotions happen to run then does not pass for their effect.
+    """
+    groups, rate, slope = ((week - week.min()) // SEASON_WEEKS, customer), np.ones(len(x)), 0.0
+    for _ in range(40):
+        for group in groups * 2:
+            rate *= (np.bincount(group, count) / np.bincount(group, rate).clip(1e-12))[group]
+            x = x - (np.bincount(group, rate * x) / np.bincount(group, rate).clip(1e-12))[group]
+        information = rate @ x**2
+        if information < 1e-3:
             return 0.0, np.nan
-        step = count @ centred / (information + 0.01)
-        slope += float(np.clip(step, -1, 1))
-        if abs(step) < 1e-5:
+        step = float(np.clip((count - rate) @ x / (information + 0.01), -1, 1))
+        slope, rate = slope + step, rate * np.exp(np.clip(step * x, -5, 5))
+        if abs(step) < 1e-4:
             break
-    weekly = np.bincount(week - week.min(), (count - total * share) * centred)
+    weekly = np.bincount(week - week.min(), (count - rate) * x)
     return slope, float(np.sqrt(max(information, weekly @ weekly)) / information)
 
 
@@ -54,9 +58,7 @@ def quantity_response(panel: Panel, regular: np.ndarray) -> Slope | None:
     extra = (panel.quantity[lines] - 1).clip(0, 20)
     if (extra > 0).sum() < LEAST_PURCHASES:
         return None
-    slope, error = within_customer_slope(
-        extra, x[lines], panel.consumer[lines], panel.week_of(panel.day[lines])
-    )
+    slope, error = rate_slope(extra, x[lines], panel.consumer[lines], panel.week_of(panel.day[lines]))
     return Slope(slope, error, float(np.exp(min(slope, 0) * x[lines]).mean())) if np.isfinite(error) else None
 
 
@@ -119,8 +121,6 @@ def incidence_response(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -
     # The slope of log P(buy) is that of the log odds times the chance of not buying.
     x = np.concatenate(replay.gains) * (1 - trips.groupby("consumer")["bought"].transform("mean").to_numpy())
     bought = trips["bought"].to_numpy(float)
-    slope, error = within_customer_slope(
-        bought, x, trips["consumer"].to_numpy(), panel.week_of(trips["day"].to_numpy())
-    )
+    slope, error = rate_slope(bought, x, trips["consumer"].to_numpy(), panel.week_of(trips["day"].to_numpy()))
     lift = 1 / np.average(np.exp(-max(slope, 0) * x), weights=bought)
     return Slope(slope, error, float(lift)) if np.isfinite(error) else None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from abm.terms import declared_parameters
+from abm.terms import declared_parameters, meaning
 from calibration.validation.customers import HABITUAL, LEAST_PURCHASES
 from footfall import charts
 from footfall.output import Section, Table
@@ -142,7 +142,7 @@ def _weights(result: "Calibration") -> list[Any]:
     facts.append(
         "Intervals are 90%." if smooth else "This objective is not smooth, so the weights have no intervals."
     )
-    for name in declared_parameters().keys() & summary.keys():
+    for name in sorted(declared_parameters().keys() & summary.keys()):
         if ends := summary["parameter_intervals"].get(name):
             facts.append(f"{name} is {summary[name]:.3g} ({ends[0]:.3g} to {ends[1]:.3g}).")
         elif declared_parameters()[name].fit:
@@ -160,6 +160,9 @@ def _weights(result: "Calibration") -> list[Any]:
             weights.replace("", np.nan).dropna(axis=1, how="all"), dict.fromkeys(weights.columns[1:-1], ".3f")
         )
     )
+    families = weights["term"].str.partition(":")[0].drop_duplicates()
+    meanings = families.map(meaning).str.replace("`", "")
+    blocks.append(pd.DataFrame({"term": families, "meaning": meanings}))
     if price := summary.get("unconstrained_price"):
         shelves = (
             "the prices that you supplied"
