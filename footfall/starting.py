@@ -34,10 +34,12 @@ class DraftedJob(Result):
     columns: pd.DataFrame
     """Each of our names, and the table's column that was matched to it."""
     to_do: list[str]
+    notes: list[str]
+    """What was chosen for you, such as the category."""
 
     def lead(self) -> list[str]:
         when = "Settle that in the job, then run" if self.to_do else "Check the columns below, then run"
-        return [*self.to_do, f"{when}: footfall calibrate {shlex.quote(str(self.job))}"]
+        return [*self.notes, *self.to_do, f"{when}: footfall calibrate {shlex.quote(str(self.job))}"]
 
     def brief(self) -> Table:
         return Table(self.columns)
@@ -55,9 +57,10 @@ def init(
         return _draft(Path(table).expanduser(), target, overrides)
     if overrides:
         raise InputError("--set says how to read a table. Name one: footfall init TABLE.")
-    sources = sorted(file for file in examples_folder().iterdir() if file.is_file())
-    copied = [_create(target / file.name, file.read_bytes()) for file in sources]
-    files = pd.DataFrame({"file": [file.name for file in sources], "copied": copied})
+    folder = examples_folder()
+    names = sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+    copied = [_create(target / name, (folder / name).read_bytes()) for name in names]
+    files = pd.DataFrame({"file": names, "copied": copied})
     return Examples(title="The examples", files=files, directory=target)
 
 
@@ -74,11 +77,13 @@ def _draft(table: Path, out: Path, overrides: Overrides) -> DraftedJob:
     text, matched = draft_job(table, job.parent, **settings)
     names = (job if number == 1 else job.with_stem(f"{job.stem}_{number}") for number in count(1))
     job = next(name for name in names if _create(name, text))
+    comments = [line.strip("# ") for line in text.splitlines() if line.strip().startswith("#")]
     return DraftedJob(
         title=f"Wrote {job}, a job for {table.name}",
         job=job,
         columns=pd.DataFrame(matched.items(), columns=["our_name", "your_column"]),
-        to_do=[line.strip("# ") for line in text.splitlines() if line.strip().startswith("# TO DO")],
+        to_do=[line for line in comments if line.startswith("TO DO")],
+        notes=[line for line in comments if line.startswith("The log has")],
     )
 
 

@@ -19,7 +19,7 @@ def _keyed(nouns: str) -> str:
 
 _PEOPLE = "customer cust household hh consumer client user shopper member panelist card loyalty loyaltycard"
 _PLACES = "store shop branch outlet"
-_DATES = "transaction purchase order invoice sale sales receipt"
+_DATES = "transaction trans txn purchase order invoice sale sales receipt"
 
 # A role's own name always wins. After it come these spellings, surest tier first.
 SPELLINGS = {
@@ -28,7 +28,7 @@ SPELLINGS = {
         f"{_keyed('product prod item article sku')} sku stockcode",
         "upc ean gtin barcode",
         "item article productname itemname itemdescription productdescription alternative alt",
-        "restaurant restaurantid vendor vendorid choice arm description",
+        "restaurant restaurantid vendor vendorid merchant merchantid choice arm description",
     ],
     "date": [
         " ".join(f"{noun}date" for noun in _DATES.split()) + " datum",
@@ -59,7 +59,7 @@ SPELLINGS = {
     "chosen": ["choice selected purchased bought ischosen"],
     "promotion": ["promo onpromotion onpromo promoted promoflag", "feature feat"],
     "available": ["availability instock"],
-    "cost": ["unitcost costprice"],
+    "cost": ["unitcost costprice costperunit", "cogs"],
     "start": ["startdate from validfrom datefrom fromdate effectivedate begin startweek", "date day week"],
     "end": ["enddate to until validto dateto todate endweek"],
     "kind": ["type promotiontype promotype mechanic"],
@@ -67,7 +67,7 @@ SPELLINGS = {
     "weight": ["strength"],
 }
 ROLES = {
-    "transactions": "customer product date time order quantity price revenue regular_price store"
+    "transactions": "customer product date time order quantity price revenue regular_price cost store"
     " rating mean_rating rating_count reward market round",
     "choices": "occasion chosen customer product date order quantity price promotion available store",
     "sales": "product date quantity price revenue promotion",
@@ -92,10 +92,14 @@ _LAST_RESORT = {
 _ALIASES = {"units": "quantity", "week": "date", "neighbor": "neighbour"}
 
 
+def spellings(kind: str) -> list[str]:
+    """Every header that is recognised in one kind of table."""
+    return [word for role in ROLES[kind].split() for tier in _tiers(kind, role) for word in tier]
+
+
 def open_named(spec: DataSpec, name: str) -> Table:
     """Open one of the job's tables with the job's settings."""
-    expected = [word for role in ROLES[name].split() for tier in _tiers(name, role) for word in tier]
-    expected += [header for headers in mapping(spec).values() for header in headers]
+    expected = spellings(name) + [header for headers in mapping(spec).values() for header in headers]
     sheets = spec.sheet if isinstance(spec.sheet, dict) else {spec.log: spec.sheet}
     settings = {"decimal": spec.decimal, "date_order": spec.date_order, "encoding": spec.encoding}
     return open_table(getattr(spec, name), expected=expected, name=name, sheet=sheets.get(name), **settings)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 
 from abm.errors import InputError
@@ -56,7 +57,7 @@ def draft_job(table: Path, relative_to: Path, **settings: Any) -> tuple[str, dic
         lines.append(
             f"  # Other columns: {_one_line(', '.join(opened.headers[c] for c in columns.others[:30]))}"
         )
-    lines += _category(log) if log else []
+    lines += _category(opened, log.frame["reason"] == 0 if log else slice(None))
     return "\n".join([*lines, _OPTIONAL_TABLES]), columns.matched
 
 
@@ -82,17 +83,18 @@ def _recognise(table: Table, stated: dict[str, list[str]]) -> Columns:
     return log
 
 
-def _category(log: Lines) -> list[str]:
+def _category(table: Table, kept: pd.Series | slice) -> list[str]:
     """A market is one category, so start a whole store's log on its largest."""
-    for column in filter(None, map(log.table.find, _CATEGORY_COLUMNS)):
-        counts = log.table.labels(column)[log.frame["reason"] == 0].value_counts(sort=False)
+    for column in filter(None, map(table.find, _CATEGORY_COLUMNS)):
+        counts = table.labels(column)[kept].value_counts(sort=False)
         counts = counts[counts > 0].sort_values(ascending=False, kind="stable")
         if len(counts) > 1:
             listing = ", ".join(f"{name} ({rows:,})" for name, rows in counts[:8].items())
             return [
-                f"  # The log has {len(counts):,} categories. The largest, in rows: {_one_line(listing)}",
+                f"  # The log has {len(counts):,} categories, and the job fits the first. To fit another, "
+                f"change its `category`. In rows: {_one_line(listing)}.",
                 "  category:",
-                "  " + _entry(log.table.headers[column], counts.index[0]),
+                "  " + _entry(table.headers[column], counts.index[0]),
             ]
     return []
 

@@ -174,8 +174,10 @@ class Source:
         asked = self.spec.attributes
         key = self.log.columns.found["product"]
         for name in [*_ATTRIBUTES_IN_LOGS, *(key if len(key) > 1 else [])] if asked is None else asked:
-            if snake_case(name) not in products and (found := self.log.table.find(name)):
+            if snake_case(name) not in products and (found := self._column_in_log(name)):
                 products[snake_case(name)] = self._attribute_in_log(found)
+        if "cost" not in products and "cost" in self.log.columns:
+            products["cost"] = self._costs
         products = self._refine(products)
         money = [name for name in ("price", "cost", "market") if name in products]
         if asked is None:
@@ -193,6 +195,12 @@ class Source:
         """A hook for attributes that depend on the category."""
         return products
 
+    def _column_in_log(self, name: str) -> str | None:
+        if name in self.log.columns.extras:
+            return self.log.columns[name]
+        spellings = (name, f"{name}_name", f"{name}_type", f"primary_{name}", f"main_{name}")
+        return next(filter(None, map(self.log.table.find, spellings)), None)
+
     def _attribute_in_log(self, column: str) -> pd.Series:
         """Each product's most frequent value."""
         pairs = pd.DataFrame(
@@ -201,6 +209,18 @@ class Source:
         counts = pairs.groupby(["product", "value"], observed=True).size().sort_values(kind="stable")
         commonest = counts.reset_index(name="lines").drop_duplicates("product", keep="last")
         return commonest["value"].set_axis(as_text(commonest["product"]))
+
+    @cached_property
+    def _costs(self) -> pd.Series:
+        """Each product's latest cost per unit in the log."""
+        columns = self.log.columns
+        lines = self.log.frame.assign(cost=columns.numbers("cost"))
+        # In a log without prices, a cost may be what the customer paid.
+        lines = lines[(lines["reason"] == 0) & (lines["cost"] >= 0) & lines["price"].notna()]
+        if not re.search("unit|price", columns["cost"]):  # It may be the whole line's.
+            lines = lines[lines["quantity"] == 1]
+        latest = canonical(lines.filter(["date", "order", "cost", "product"]))
+        return latest.groupby("product")["cost"].last()
 
     def _trips_beyond(self, purchases: pd.DataFrame) -> pd.DataFrame | None:
         if self.log.kind != "transactions" or "date" not in purchases:

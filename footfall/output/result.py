@@ -107,7 +107,8 @@ class Result(_Declared):
 
     def __repr__(self) -> str:
         tables = ", ".join(f"{name} ({len(table):,} rows)" for name, table in self.tables().items())
-        return "\n".join([f"{type(self).__name__}: {self.title}", *self.lead(), f"Tables: {tables}"])
+        kind = f"{type(self).__name__}: "
+        return "\n".join([kind + self.title.removeprefix(kind), *self.lead(), f"Tables: {tables}"])
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)

@@ -9,7 +9,8 @@ from pydantic import Field
 from abm.errors import InputError, blame
 from abm.market import Market
 from abm.schema import Strict, TableSource
-from abm.tables import read_table
+from abm.tables import as_text, open_table
+from calibration.data.columns import Columns, spellings
 
 HOW_TO_GIVE_COSTS = "Give a `costs` table (product, cost) or an assumed `margin`, such as 0.3."
 
@@ -38,10 +39,16 @@ class Costs(Strict):
     def _table(self) -> pd.Series:
         if self.costs is None:
             return pd.Series(dtype=float)
-        table = read_table(
-            self.costs, ids=["product"], numbers=["cost"], required=["product", "cost"], name="costs"
+        opened = open_table(self.costs, expected=spellings("products"), name="costs")
+        columns = Columns(opened, "products", {})
+        product, cost = (columns.found.get(role, [role])[0] for role in ("product", "cost"))
+        table = pd.DataFrame(
+            {
+                "product": as_text(opened.ids(opened.require(product))),
+                "cost": opened.numbers(opened.require(cost)),
+            }
         )
-        table = table[["product", "cost"]].dropna().drop_duplicates()
-        for product in table["product"][table["product"].duplicated() | (table["cost"] < 0)][:1]:
-            raise InputError(f"costs: give '{product}' one cost, of 0 or more.")
+        table = table.dropna().drop_duplicates()
+        for wrong in table["product"][table["product"].duplicated() | (table["cost"] < 0)][:1]:
+            raise InputError(f"costs: give '{wrong}' one cost, of 0 or more.")
         return table.set_index("product")["cost"]

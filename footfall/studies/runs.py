@@ -26,9 +26,9 @@ one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 def scenario_for(
     source: ScenarioSource, overrides: Overrides = (), seed: int | None = None, replicates: int | None = None
 ) -> Scenario:
-    """A scenario with the command's options laid over it."""
+    """A scenario, or a calibration's, with the command's options laid over it."""
     changes = parse_overrides(overrides) | ({} if replicates is None else {"replicates": replicates})
-    return load_scenario(source, changes, seed)
+    return load_scenario(getattr(source, "scenario", source), changes, seed)
 
 
 def threads_for(market: Market) -> AbstractContextManager[None]:

@@ -12,6 +12,21 @@ def test_init_copies_the_examples_and_overwrites_nothing(footfall_command, tmp_p
     assert "already exist: grocery.yaml" in run.stdout
     assert (tmp_path / "grocery.yaml").read_text() == "mine"
     assert (tmp_path / "calibrate_mayo.yaml").is_file()
+    assert (tmp_path / "learners/two_arms.yaml").is_file()
+
+
+def test_init_says_which_category_it_chose_even_with_a_column_left_open(tmp_path):
+    log = {
+        "When": "2025-01-31",
+        "customer": list("abc"),
+        "SKU": list("xyy"),
+        "Category": ["Tea", "Jam", "Jam"],
+    }
+    pd.DataFrame(log).to_csv(tmp_path / "till.csv", index=False)
+    draft = footfall.init(tmp_path / "till.csv", out=tmp_path)
+    assert draft.to_do
+    assert "Jam (2), Tea (1)" in draft.lead()[0]
+    assert "Category: Jam" in draft.job.read_text()
 
 
 def test_init_writes_a_job_that_runs(shop, footfall_command, tmp_path):
