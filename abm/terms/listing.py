@@ -5,15 +5,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import gammaln
 
+from abm.errors import InputError
 from abm.occasions import Block, Purchases
-from abm.terms.base import Term
-from abm.values import Rows, Table
+from abm.ragged import Ragged
+from abm.terms.base import Term, TermKey
+from abm.terms.habit import owner_of
+from abm.values import Rows, Sparse, Table, Values
 
 if TYPE_CHECKING:
     from abm.catalog import Catalog
 
 PRIOR_RATINGS = 5  # of the average product, so that one rave review counts for little
 USUAL_COUNT = 20  # of the ratings behind a mean that comes without its count
+LISTED = ("price", "rating", "delivery_time")  # each is 0 for an ordinary product
 
 
 class PublicRatings:
@@ -100,7 +104,7 @@ class Fee(Term):
 
 
 class DeliveryTime(Term):
-    """Minus the wait in hours: `delivery_time` in minutes, and what crossing districts adds."""
+    """Hours sooner than the average local product: by `delivery_time` in minutes, and crossing districts."""
 
     name = "delivery_time"
     columns = ("delivery_time",)
@@ -109,11 +113,37 @@ class DeliveryTime(Term):
     def prepare(self) -> None:
         self._minutes = self.market.catalog.like(self.market.catalog.numbers("delivery_time"))[0]
 
-    def values(self, block: Block) -> np.ndarray | Table:
-        if self.market.delivery is None:
-            return self._minutes[block.products] / -60
-        extra, row = self.market.delivery.crossings(block)
-        return Table(((self._minutes[block.products] + extra) / -60).astype(np.float32), row)
+    def values(self, block: Block) -> Table:
+        minutes, row = self._minutes[None, block.products], np.zeros(len(block), np.int32)
+        if self.market.delivery:
+            extra, row = self.market.delivery.crossings(block)
+            minutes = minutes + extra
+        listed = self.market.catalog.listed[block.products]  # a launch moves no reference
+        usual = (minutes @ listed / max(listed.sum(), 1))[:, None]
+        return Table(((usual - minutes) / 60).astype(np.float32), row)
+
+
+class Untried(Term):
+    """A listed fact that counts until one's own first order, as in `untried:price` or `untried:rating`."""
+
+    name = "untried"
+    takes_argument = True
+
+    def prepare(self) -> None:
+        if self.argument not in LISTED:
+            raise InputError(f"write it as one of {', '.join(f'untried:{name}' for name in LISTED)}.")
+        self._fact = TermKey(self.argument).build(self.market)
+        self._tried = Ragged(len(self.market.population), fields=1)
+
+    def observe(self, purchases: Purchases) -> None:
+        self._fact.observe(purchases.shareable())
+        self._tried.slots(purchases.consumer, purchases.product)
+
+    def values(self, block: Block) -> Values:
+        listed, tried = self._fact.values(block), self._tried.read(block.consumer, block.products)
+        assert isinstance(listed, Table)
+        known = listed.values[listed.row[owner_of(tried)], tried.key]
+        return [listed, Sparse(tried.start, tried.stop, tried.key, -known)]
 
 
 class Position(Term):

@@ -152,25 +152,14 @@ def test_a_grocery_market_has_no_metrics():
     assert run("grocery", steps=1)[0].metrics().empty
 
 
-def signatures(scenario, monkeypatch):
+@pytest.mark.parametrize("seed", [1, 11])
+def test_learning_gives_the_published_signatures(monkeypatch, seed):
     monkeypatch.setattr(features, "_regress", lambda *_: None)  # slow, and tested with the diagnostics
-    log = run(scenario)[1].rename(columns={"day": "date"})
-    table = exploration_signatures(log).signatures
-    return set(table["signature"][table["direction"] == "as published"])
-
-
-def test_learning_gives_the_published_signatures(monkeypatch):
-    assert signatures("restaurants", monkeypatch) >= {
-        *("rating_trend", "exploration_trend", "rating_new_minus_known"),
-        *("reorder_by_error", "entropy_bad_minus_good"),
-        *("explore_by_rating_count", "explore_by_relative_variance"),
-        *("stay_in_cluster_after_good", "stay_in_cluster_after_bad"),
-        *("city_exploration_by_rating", "city_success_by_predictability"),
-    }
-
-
-def test_regulars_turn_the_effects_of_price_and_mean_rating(monkeypatch):
-    assert signatures("restaurants_regulars", monkeypatch) >= {"explore_by_price", "explore_by_mean_rating"}
+    log = run("restaurants", seed=seed)[1].rename(columns={"day": "date"})
+    table = exploration_signatures(log).signatures.dropna(subset="direction")
+    assert len(table) == 17 and (table["value"] * table["published"] > 0).all()
+    unclear = set(table["signature"][table["direction"] != "as published"])
+    assert unclear <= {"explore_by_rating_count_over_500"}
 
 
 def test_the_tournament_orders_the_strategies():
