@@ -79,11 +79,20 @@ class Delivery:
         order = np.argsort(local, kind="stable")
         return rows[order], local[order]
 
+    def trading(self, day: int, products: slice) -> np.ndarray:
+        """Which restaurants are in business."""
+        step = day // self.market.scenario.step_days + 1
+        return (self._first_step[products] <= step) & (step <= self._last_step[products])
+
+    def turnover_days(self, products: slice) -> list[int]:
+        """The days on which that may change."""
+        steps = np.unique([np.ceil(self._first_step[products]) - 1, np.floor(self._last_step[products])])
+        return [int(step) * self.market.scenario.step_days for step in steps[np.isfinite(steps)]]
+
     def open_shelves(self, shelf: Shelf, row: np.ndarray, visits: Occasions) -> tuple[Shelf, np.ndarray]:
         """Each shelf once per day-part, without the restaurants that are shut or out of business."""
         products, parts = self.market.catalog.slices[visits.local], len(self.day_parts)
-        step = visits.day // self.market.scenario.step_days + 1
-        trading = (self._first_step[products] <= step) & (step <= self._last_step[products])
+        trading = self.trading(visits.day, products)
         kept = self._shelves.get(visits.local)
         if kept is None or kept[0] is not shelf or kept[1] != trading.tobytes():
             by_part = shelf.take(np.repeat(np.arange(len(shelf.price)), parts))

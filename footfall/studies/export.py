@@ -1,5 +1,6 @@
 """A simulated market written out as a user's own data would be, with a job that calibrates on it."""
 
+from collections import Counter
 from datetime import date
 from typing import Any
 
@@ -11,9 +12,10 @@ from abm.documents import as_files
 from abm.events import Promotion
 from abm.market import NO_STORE, Market
 from abm.network import edge_list
-from abm.terms import declared_parameters
+from abm.terms import TermKey, declared_parameters
 
 FIRST_MONDAY = date(2024, 1, 1)
+NETWORK_TERMS = {"social", "copying", "peer_reward", "shaped_mean"}
 
 
 def _dates(market: Market, days: Any) -> Any:
@@ -27,16 +29,18 @@ def dated(market: Market, log: pd.DataFrame) -> pd.DataFrame:
 
 def _prices(market: Market, days: int) -> pd.DataFrame:
     """A row for each product on the first day, and on each day on which its offer changes."""
-    timeline, parts = market.timeline, []
+    timeline, delivery, parts = market.timeline, market.delivery, []
     for local, products in enumerate(market.catalog.slices):
         stores = np.unique(market.home_store[slice(*market.population.edges[local : local + 2])])
         rows = timeline.rows(local, stores, np.zeros_like(stores))
         if not rows.any():
             stores, rows = np.zeros(1, int), np.zeros(1, int)
         before = np.full(1, -1.0)
-        for day in [0, *(day for day in timeline.changes(local) if 0 < day < days)]:
+        changes = {*timeline.changes(local), *(delivery.turnover_days(products) if delivery else ())}
+        for day in [0, *sorted(day for day in changes if 0 < day < days)]:
             shelf = timeline.on(day, local).take(rows)
-            offer = np.nan_to_num([shelf.price, shelf.regular, shelf.available])
+            available = shelf.available & (delivery.trading(day, products) if delivery else True)
+            offer = np.nan_to_num([shelf.price, shelf.regular, available])
             cells = np.nonzero((offer != before).any(axis=0))
             columns = {
                 "product": market.catalog.ids[products][cells[1]],
@@ -44,7 +48,7 @@ def _prices(market: Market, days: int) -> pd.DataFrame:
                 "store": market.stores[stores[cells[0]]],
                 "price": shelf.price[cells],
                 "regular_price": shelf.regular[cells],
-                "available": shelf.available[cells].astype(int),
+                "available": available[cells].astype(int),
             }
             parts.append(pd.DataFrame(columns))
             before = offer
@@ -82,18 +86,31 @@ def ideal_point_table(market: Market) -> pd.DataFrame | None:
     return None if points is None else market.catalog.space.describe(points).assign(customer=ids)
 
 
+def _unfitted_settings(terms: list[TermKey]) -> dict[str, float]:
+    """The parameters that no calibration fits, where all segments share a value other than the default."""
+    declared, settings = declared_parameters(), sorted({pair for term in terms for pair in term.settings})
+    values = Counter(name for name, _ in settings)
+    return {
+        name: value
+        for name, value in settings
+        if values[name] == 1 and not declared[name].fit and value != declared[name].default
+    }
+
+
 def calibration_files(market: Market) -> dict[str, Any]:
     """job.yaml and the tables that it names, apart from transactions.csv."""
     scenario, catalog, population = market.scenario, market.catalog, market.population
     days, rule = scenario.steps * scenario.step_days, market.coefficients
-    weighted = [term.name for term, used in zip(rule.terms, rule.used, strict=True) if used]
+    terms = [term for term, used in zip(rule.terms, rule.used, strict=True) if used]
+    weighted = [term.name for term in terms]
     tables = {
         "products": catalog.table.drop(columns=HIDDEN, errors="ignore"),
         "consumers": consumer_table(market),
         "prices": _prices(market, days),
         "promotions": _promotions(market, days),
-        "network": edge_list(market.network, population.ids),
     }
+    if NETWORK_TERMS.intersection(weighted):
+        tables["network"] = edge_list(market.network, population.ids)
     if "ideal_point" in weighted and (points := ideal_point_table(market)) is not None:
         tables["ideal_points"] = points
     job: dict[str, Any] = {
@@ -113,9 +130,8 @@ def calibration_files(market: Market) -> dict[str, Any]:
     }
     if scenario.world:
         job["scales"] |= dict(zip(["outcome_mean", "outcome_spread"], market.outcome_scale, strict=True))
-    stated = scenario.behavior.model_extra or {}
-    if fixed := {name: value for name, value in stated.items() if not declared_parameters()[name].fit}:
-        job["fixed"] = fixed  # what no calibration fits
+    if fixed := _unfitted_settings(terms):
+        job["fixed"] = fixed
     if scenario.network.kind in ("complete", "none"):
         job["network"] = {"kind": scenario.network.kind}
     return as_files(job, "job.yaml")

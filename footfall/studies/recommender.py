@@ -11,17 +11,18 @@ from abm.choice import probabilities
 from abm.errors import InputError, blame, positions_of
 from abm.market import Market
 from abm.model import MarketModel
-from abm.occasions import Block, Occasions
+from abm.occasions import Block, Occasions, Purchases
 from abm.progress import report_progress
 from abm.randomness import mix
 from abm.scenario import ScenarioSource
 from abm.tables import read_table
 from footfall.studies.guests import with_guests
 from footfall.studies.runs import one_blas_thread
-from footfall.studies.substitution import visits
+from footfall.studies.substitution import CELLS, visits
 
 PurchaseTable: TypeAlias = str | Path | pd.DataFrame | Sequence[Mapping[str, Any]]
 _OUTCOMES = ["outcome", "rating", "reward"]
+_LEAST_CHANCE = 1e-15  # so that no purchase rules a segment out for good
 
 
 class Recommender:
@@ -135,26 +136,31 @@ class Recommender:
             keys[wrong] = mix(keys[wrong])
         return keys
 
+    def _values(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The terms' values (occasions, terms, products), and what absence adds to each utility."""
+        values, ones = np.zeros((len(self._named), *block.shape), np.float32), np.ones(len(block), np.float32)
+        for forms, out in zip(self.model.values(block), values, strict=True):
+            for form in forms:
+                form.add_to(out, ones)
+        return values.swapaxes(0, 1), block.shelf.absent.take(block.row, axis=0)
+
+    def _chances(self, values: np.ndarray, absent: np.ndarray, membership: np.ndarray) -> np.ndarray:
+        """(occasions, mixes, products): the chance of each choice under each mix of segments."""
+        chance = np.zeros((len(absent), membership.shape[-2], absent.shape[1]), np.float32)
+        for logit, coefficients, mode_chances in self._rules:
+            utility = coefficients @ values + absent[:, None]
+            shares = probabilities(utility.reshape(-1, absent.shape[1]), logit).reshape(utility.shape)
+            chance += membership @ mode_chances @ shares
+        return chance
+
     def _best(self, block: Block, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The consumer, the product and the figures of each recommendation."""
         if top < 1:
             raise InputError(f"top is {top}. Ask for at least one product.")
         count, width = block.shape
-        values, ones = np.zeros((len(self._named), count, width), np.float32), np.ones(count, np.float32)
-        for forms, out in zip(self.model.values(block), values, strict=True):
-            for form in forms:
-                form.add_to(out, ones)
-        values, absent = values.swapaxes(0, 1), block.shelf.absent.take(block.row, axis=0)
+        values, absent = self._values(block)
         membership = self._membership.take(block.consumer, axis=0)[:, None]
-        beta = membership @ self._beta
-        chance = np.zeros((count, 1, width), np.float32)
-        for logit, coefficients, mode_chances in self._rules:
-            utility = coefficients @ values + absent[:, None]
-            chance += (
-                membership
-                @ mode_chances
-                @ probabilities(utility.reshape(-1, width), logit).reshape(utility.shape)
-            )
+        beta, chance = membership @ self._beta, self._chances(values, absent, membership)
         # Under `max` all but the favourite are equally likely, so utility settles their order.
         order = np.multiply((beta @ values)[:, 0] + absent, -1e-12, dtype=float) - chance[:, 0]
         column = order.argpartition(min(top, width) - 1, axis=1)[:, :top].ravel()
@@ -173,7 +179,8 @@ class Recommender:
     def observe(self, purchases: PurchaseTable) -> None:
         """Learn from real purchases: customer, product, and optionally date, store, and rating or reward.
 
-        Dates move the market's day forward. Purchases without one count as just made.
+        Dates move the market's day forward. Purchases without one count as just made. Where a
+        customer's segment is not known, each purchase also moves their chances of the segments.
         """
         source = (
             purchases
@@ -217,11 +224,35 @@ class Recommender:
         market = self.model.market
         seats = market.population.ids[[self._rows[customer] for customer in log["customer"]]]
         for day in market.purchases_by_day(log.assign(customer=seats).dropna(axis=1, how="all")):
+            self._weigh_segments(day.take(np.count_nonzero(self._membership[day.consumer], axis=1) > 1))
             for term in self.model.terms:
                 term.observe(day)
             if self.model.platform:
                 self.model.platform.observe(day)
             self.model.day = day.day + 1
+
+    def _weigh_segments(self, bought: Purchases) -> None:
+        """Bayes' rule, on each purchase's probability in each segment before the terms have seen it."""
+        if not len(bought):
+            return
+        catalog, each_alone = self.model.market.catalog, np.eye(len(self._beta), dtype=np.float32)
+        who, buyer = np.unique(bought.consumer, return_inverse=True)
+        evidence, local = np.zeros((len(who), len(each_alone))), catalog.local[bought.product]
+        for here in np.unique(local).tolist():
+            lines, products = np.flatnonzero(local == here), catalog.slices[here]
+            size = max(16, CELLS // (products.stop - products.start))
+            for rows in np.split(lines, range(size, len(lines), size)):
+                some = bought.take(rows)
+                visit = Occasions(
+                    max(some.day, 0), some.consumer, some.store, self._keys(some.consumer), here
+                )
+                chance = self._chances(*self._values(self.model.block(visit)), each_alone)
+                chance = chance[np.arange(len(rows)), :, some.product - products.start]
+                np.add.at(evidence, buyer[rows], np.log(chance.clip(_LEAST_CHANCE)))
+        prior = self._membership[who]
+        with np.errstate(divide="ignore"):
+            posterior = probabilities(evidence + np.log(prior), logit=True)
+        self._membership[who] = posterior.clip(_LEAST_CHANCE) * (prior > 0)
 
     def _local(self, market: str | None) -> int:
         """A local market by name; by default the one with the most consumers."""
