@@ -201,7 +201,12 @@ class Scene:
         space = self.market.catalog.space
         if not space.names:
             return Panel("Products and ideal points", "These products have no attributes to place them by.")
-        ideal = [term.points[self.sample.rows] for term in self.model.terms if isinstance(term, IdealPoint)]
+        consumers = consumers[:: 1 if len(table) <= MOST_PRODUCTS else 2]  # a full shelf leaves less room
+        ideal = [
+            term.points[self.sample.rows[consumers.index]]
+            for term in self.model.terms
+            if isinstance(term, IdealPoint)
+        ]
         places, titles = self._flattened(np.vstack([space.positions[products.index], *ideal[:1]]))
         (products["x"], products["y"]), points = places[: len(products)].T, places[len(products) :]
         consumers = consumers[: len(points)].assign(x=points[:, 0], y=points[:, 1])

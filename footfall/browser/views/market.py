@@ -31,7 +31,8 @@ def MarketView(player: Player) -> None:
             label = "Upload a scenario and its tables"
             parts.drop_zone(player, "market", label, player.uploads, player.uploaded)
             if player.frame:
-                _settings(player)
+                shown = id(player.base), player.segment, player.settings, player.by, player.local
+                _Settings(player, (*shown, player.errors.get("sliders")))
         with box("main"):
             _bar(player)
             problem(player, "play")
@@ -39,6 +40,14 @@ def MarketView(player: Player) -> None:
             if frame := player.frame:
                 parts.Markup(html=fragment("key_figures", frame.figures))
                 _cards(player, frame)
+
+
+@solara.component
+def _Settings(player: Player, shown: tuple) -> Any:
+    """Drawn again only when `shown` differs, and so not at every step."""
+    with box("stack") as stack:
+        _settings(player)
+    return stack
 
 
 def _settings(player: Player) -> None:
