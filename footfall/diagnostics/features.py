@@ -107,7 +107,7 @@ def _mixed_logit(
     model = BinomialBayesMixedGLM(y, design, members, np.zeros(members.shape[1], int))
     start = np.full(design.shape[1] + 1 + members.shape[1], 0.5)
     with warnings.catch_warnings(action="ignore"):  # convergence is checked below
-        mixed = model.fit_vb(sd=start, fit_method="L-BFGS-B", minim_opts={"ftol": 1e-8, "maxiter": 500})
+        mixed = model.fit_vb(sd=start, fit_method="L-BFGS-B", minim_opts={"ftol": 1e-8, "maxiter": 3000})
         pooled = [
             GLM(y, design, Binomial()).fit(cov_type="cluster", cov_kwds={"groups": groups})
             for groups in (customer, restaurant)
