@@ -147,6 +147,8 @@ def build_network(spec: NetworkSpec, population: "Population", seed: int) -> spa
     if spec.kind == "edges":
         ends = ["customer", "neighbour"]
         table = read_table(spec.edges, ids=ends, numbers=["weight"], required=ends, name="edges")
+        if "0" not in population.ids and "1" in population.ids and (table[ends] == "0").any(axis=None):
+            raise InputError("the edges count from 0, and the consumers from 1. Add 1 to both columns.")
         source, target = population.rows(table["customer"]), population.rows(table["neighbour"])
         weight = table["weight"].fillna(1).to_numpy(np.float32) if "weight" in table else None
         if weight is not None and (weight < 0).any():

@@ -98,10 +98,10 @@ def as_values(given: np.ndarray | Form | Values, shape: tuple[int, int]) -> Valu
     if isinstance(given, Form):
         return [given]
     array = np.atleast_2d(np.asarray(given, np.float32))
-    if array.ndim > 2 or len(array) not in (1, shape[0]) or not np.isfinite(array).all():
-        raise ValueError(
-            f"A term's values must be finite and broadcast to {shape}; these have {array.shape}."
-        )
+    if array.ndim > 2 or len(array) not in (1, shape[0]) or array.shape[1] not in (1, shape[1]):
+        raise ValueError(f"A term's values must broadcast to {shape}; these have {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ValueError("A term's values must be finite; these hold NaN or infinity.")
     table = np.broadcast_to(array, (len(array), shape[1])).copy()
     return [Table(table, np.arange(shape[0], dtype=np.int32) % np.int32(len(array)))]
 

@@ -20,6 +20,7 @@ _NOT_ATTRIBUTES = (
     "((product|item|sku)_?)?(name|description|desc|title|id|code)|sku|upc|ean|gtin|barcode|url"
     "|notes?|remarks?|comments?"
 )
+MIXED_CATEGORIES = "The log mixes categories"
 _ATTRIBUTES_IN_LOGS = ["brand", "manufacturer", "size", "pack_size", "flavour", "flavor", "cuisine"]
 
 
@@ -74,6 +75,11 @@ class Source:
             purchases = purchases_of(lines)
         seen = next(table for table in (offers, sales, purchases) if table is not None)["product"].unique()
         notes = [*self.log.notes, *_crowd_note(purchases)]
+        if not wanted and self.log.table.find("category") and len(names := self.categories("category")) > 1:
+            notes.append(
+                f"{MIXED_CATEGORIES}, so {names.index[0]} and {names.index[1]} count as substitutes. "
+                "If they are not, choose one with `data.category`."
+            )
         products = self._products(pd.Index(seen), wanted, notes)
         return Dataset(
             purchases=purchases,

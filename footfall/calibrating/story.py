@@ -36,7 +36,7 @@ class Demo(Calibration):
 
     def lead(self) -> list[str]:
         opening = (
-            f"Footfall fitted a simulated market to {self.summary['training']['purchases']:,} real "
+            f"Footfall fitted a simulated market to {self.summary['training']['purchases']:,} "
             "purchases, checked it on later ones that it had not seen, and then asked it a what-if question."
         )
         answer = f"Over {self.scenario.steps} weeks: {self.what_if.lead()[0]}"

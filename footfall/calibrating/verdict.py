@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from calibration.data.source import MIXED_CATEGORIES
 from footfall.output import KeyFigure
 
 Summary = Mapping[str, Any]
@@ -37,6 +38,8 @@ def _recommendations(summary: Summary) -> str:
         judgement = "Good for recommendations"
     else:
         judgement = "For recommendations, no better than a simple rule"
+    if judgement.startswith("Good") and gain <= noise:
+        judgement += " by its probabilities, though its first guess only ties a simple rule"
     return (
         f"{judgement}: it names the product in {ours['hit_rate']:.1%} of {ours['purchases']:,} "
         "held-out purchases, "
@@ -89,7 +92,7 @@ def sentences(summary: Summary) -> list[str]:
         lines.append(
             f"The data holds nothing to estimate these weights from, so they are 0: {', '.join(silent)}."
         )
-    return lines
+    return [*lines, *(note for note in summary.get("notes", ()) if note.startswith(MIXED_CATEGORIES))]
 
 
 def key_figures(summary: Summary) -> list[KeyFigure]:

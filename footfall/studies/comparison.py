@@ -81,6 +81,8 @@ class _Paired:
 
     base: list[list[Outcome]]
     variant: list[list[Outcome]]
+    launches: bool
+    """Only a launch is uncertain by a factor. Elsewhere one draw near zero would inflate the far end."""
 
     def contrast(self, read: Callable[[Outcome], np.ndarray], labels: pd.DataFrame) -> pd.DataFrame:
         before, after = (
@@ -88,7 +90,8 @@ class _Paired:
             for side in (self.base, self.variant)
         )
         rounding = np.isclose(after, before, rtol=1e-6, atol=0)  # probabilities have seven digits
-        change, low, high = interval(*np.where(rounding, 0, after - before))
+        fitted, *drawn = np.where(rounding, 0, after - before)
+        change, low, high = interval(fitted, drawn[0] if drawn else None, self.launches)
         table = labels.assign(
             base=before[0].mean(axis=0), value=after[0].mean(axis=0), change=change, low=low, high=high
         )
@@ -131,8 +134,11 @@ def compare_markets(
     with threads_for(base):
         done = iter(list(spread(_run, (markets, groups, unit_costs), jobs, "Comparing")))
     runs = [[[next(done) for _ in replicates] for _ in draws] for _ in markets]
+    launches = [not each.catalog.ids.isin(base.catalog.ids).all() for each in variants.values()]
     tables = {
-        name: _tables(_Paired(runs[0], runs[number + 1]), groups, str(number), base, variant)
+        name: _tables(
+            _Paired(runs[0], runs[number + 1], launches[number]), groups, str(number), base, variant
+        )
         for number, (name, variant) in enumerate(variants.items())
     }
     kinds = next(iter(tables.values()))

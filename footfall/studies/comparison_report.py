@@ -32,6 +32,10 @@ def change_text(row: Any, measure: str) -> str:
     return change if pd.isna(row["low"]) or low == high else f"{change} ({low} to {high})"
 
 
+def _relative(row: Any) -> str:
+    return f"{row['change'] / abs(row['base']):+z.1%}"
+
+
 _RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration_rate")
 
 
@@ -89,19 +93,22 @@ class Comparison(Result):
             parts.append(f"{'; '.join(listed)}.")
         if own:
             units, names = own["units"], products_called(self.variants[variant], self.changed[variant])
-            relative = f", or {units['change'] / units['base']:+.1%}" if units["base"] else ""
+            relative = f", or {_relative(units)}" if units["base"] else ""
             parts.append(f"units of {names} change by {change_text(units, 'units')}{relative}.")
         money = [
-            f"{name} by {change_text(whole[name], name)}"
+            f"{name} by {change_text(whole[name], name)}, or {_relative(whole[name])}"
             for name in AMOUNTS[1:]
             if whole.get(name, {}).get("base")
         ]
         changes = [f"units by {change_text(whole['units'], 'units')}"] * (not own or not money) + money
-        parts.append(f"Over {span(self.base)}, the whole market changes in {' and '.join(changes)}.")
+        parts.append(f"Over {span(self.base)}, the whole market changes in {', and '.join(changes)}.")
         sources = pick(self.sources, variant=variant)
         if own and abs(own["units"]["change"]) >= 0.5:
             gain = own["units"]["change"] > 0
-            plain = {"own brand": "the same brand", "new demand": "new demand" if gain else "buying nothing"}
+            plain = {
+                "own brand": "the rest of their brands",
+                "new demand": "new demand" if gain else "buying nothing",
+            }
             shares = [
                 f"{row.share:.0%} {'from' if gain else 'to'} {plain.get(row.source, row.source)}"
                 for row in sources.itertuples()
@@ -128,6 +135,8 @@ class Comparison(Result):
         rows = pick(self.measures, variant=variant, segment=EVERYONE)
         own = pick(rows, level="role", name="changed").assign(name="changed products")
         whole = pick(rows, level="market").assign(name="whole market")
+        if list(pick(own, measure="share")[["base", "value"]].round(6).stack()) == [1, 1]:
+            own = own[:0]  # They are the whole market.
         rows = pd.concat(
             [own[own["measure"].isin([*AMOUNTS, "share"])], whole[whole["measure"].isin(AMOUNTS)]]
         )
@@ -187,6 +196,8 @@ class Comparison(Result):
             title = (
                 f"Where the changed products' volume {'went' if sources['units'].sum() < 0 else 'came from'}"
             )
+            if sources["units"].sum() < 0:
+                sources = sources.replace({"source": {"new demand": "buying nothing"}})
             pictures.append(
                 charts.bars(sources, "source", "units", value_title="Units", title=title, **ranges)
             )

@@ -211,7 +211,7 @@ def _answer(market: Market, question: _Question) -> Elasticities:
         """Probabilities have no luck in them, so only the draws vary."""
         first, *others = values
         return (
-            interval(np.broadcast_to(first, (len(others), *first.shape)), np.array(others))
+            interval(np.broadcast_to(first, (len(others), *first.shape)), np.array(others), factors=False)
             if others
             else (first,) * 3
         )

@@ -13,12 +13,13 @@ def is_uncertain(market: Market) -> bool:
 
 
 def interval(
-    fitted: np.ndarray, drawn: np.ndarray | None = None
+    fitted: np.ndarray, drawn: np.ndarray | None = None, factors: bool = True
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The estimate, and the low and high ends. Runs lie along the first axis.
 
     `fitted` holds runs at the fitted coefficients, which differ by luck alone. `drawn` holds runs with
     the same luck at coefficients drawn from the fit's uncertainty, so that their shifts measure it.
+    Without `factors`, the ends are always equally far from the estimate.
     """
     count, estimate = len(fitted), fitted.mean(axis=0)
     if count < 2:
@@ -33,6 +34,8 @@ def interval(
     against = -2 * (shift * (fitted - estimate)).sum(axis=0) / (count - 1)
     doubt = (moved - (against - 2 * np.sqrt(moved * noise / count)).clip(0)).clip(0)
     half = reach * np.sqrt(doubt + noise / count)
+    if not factors:
+        return estimate, estimate - half, estimate + half
     # What never changes sign, such as a launch's sales, is uncertain by a factor, and more so upwards.
     with np.errstate(all="ignore"):
         by_factor = ((drawn * estimate > 0) & (fitted * estimate > 0)).all(axis=0) & (doubt > noise)

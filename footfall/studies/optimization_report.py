@@ -40,7 +40,9 @@ class Optimum(Result):
             f"{level_text(summary['base'], objective)} to {level_text(summary['value'], objective)}: "
             f"{change_text(summary, objective)}.",
         ]
-        if summary["change"] <= 0 or summary["low"] <= 0:
+        if all(row.best == row.today for row in rows):
+            sentences = ["The search found nothing better than today."]
+        elif summary["change"] <= 0 or summary["low"] <= 0:
             sentences.append("That is no clear gain over today.")
         if limits := [f"{row.decision} is at {row.on_limit}" for row in rows if row.on_limit]:
             sentences.append(f"A better plan may lie beyond the limits: {some_of(limits)}.")

@@ -48,3 +48,9 @@ def test_a_table_of_costs_takes_the_usual_headers():
     )
     free = result.measures.query("level == 'product' and name == 'value'").groupby("measure")["base"].first()
     assert free["margin"] == pytest.approx(free["revenue"])
+
+
+def test_a_whole_store_without_a_category_is_pointed_out():
+    log = LOG.assign(Category=["Tea", "Tea", "Tea", "Soap"])
+    assert "Tea and Soap count as substitutes" in load_dataset(DataSpec(transactions=log)).notes[0]
+    assert not load_dataset(DataSpec(transactions=log, category="Tea")).notes

@@ -126,3 +126,15 @@ def test_it_says_when_a_price_is_beyond_the_data(jars, change, warned):
 def test_bad_variants_are_refused(command, jars, variant, message):
     output = command("compare", "base.yaml", "v.yaml", "-o", "out", status=2, base=jars, v=variant)
     assert message in output and "v.yaml" in output and not Path("out").exists()
+
+
+def test_units_and_revenue_of_a_general_rise_tell_one_story(jars):
+    """Some draws of a weak category response are near zero, which must not stretch the far end."""
+    weak = {"names": ["attraction"], "covariance": [[0.5]]}
+    market = jars | {"demand": {"buy_probability": 0.4, "attraction": 0.3}, "uncertainty": weak}
+    whole = footfall.compare(market, [{"kind": "price", "change": 0.05}]).summary["market"]
+    units, revenue = (next(iter(whole.values()))[name] for name in ("units", "revenue"))
+    assert units["low"] < units["change"]
+    assert 1.05 * (1 + units["low"] / units["base"]) == pytest.approx(
+        1 + revenue["low"] / revenue["base"], abs=0.01
+    )
