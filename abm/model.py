@@ -71,6 +71,7 @@ class MarketModel(mesa.Model):
         _free_finished_models(len(market.population))
         self.replicate, self.day = replicate, 0
         super().__init__(rng=int(self.luck("mesa")))
+        self._scenario = None  # else Mesa 3.5's SolaraViz resets with a `scenario` of its own kind
         errors = {}
         if uncertain and market.scenario.uncertainty:
             errors = market.scenario.uncertainty.draw(np.random.default_rng(self.luck("coefficients")))
