@@ -130,8 +130,9 @@ def test_bad_variants_are_refused(command, jars, variant, message):
 
 def test_units_and_revenue_of_a_general_rise_tell_one_story(jars):
     """Some draws of a weak category response are near zero, which must not stretch the far end."""
-    weak = {"names": ["attraction"], "covariance": [[0.5]]}
-    market = jars | {"demand": {"buy_probability": 0.4, "attraction": 0.3}, "uncertainty": weak}
+    weak = {"names": ["attraction"], "covariance": [[0.1]]}
+    demand = {"buy_probability": 0.4, "attraction": 0.3, "quantity": 1.5, "quantity_elasticity": -0.01}
+    market = jars | {"demand": demand, "uncertainty": weak}
     whole = footfall.compare(market, [{"kind": "price", "change": 0.05}]).summary["market"]
     units, revenue = (next(iter(whole.values()))[name] for name in ("units", "revenue"))
     assert units["low"] < units["change"]
