@@ -128,6 +128,14 @@ class Catalog:
             raise InputError(f"the products have no column '{name}'. {suggest(name, self.table)}")
         return self.table[snake_case(name)]
 
+    def named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with each product's `name` beside its id, where the products have names."""
+        if "name" not in self.table:
+            return table
+        table, names = table.copy(), self.table["name"].set_axis(self.ids)
+        table.insert(list(table).index("product") + 1, "name", table["product"].map(names))
+        return table
+
     def numbers(self, name: str) -> np.ndarray:
         """An optional numeric column; NaN where it is not given."""
         if name not in self.table:

@@ -78,6 +78,7 @@ class Purchases(_PerOccasion):
     def shareable(self) -> "Purchases":
         """The purchases that other consumers may learn from."""
         return self if self.private is None else self.take(~self.private)
+
     regret: np.ndarray | None = None  # in a simulated world: the best quality on the shelf, less this one's
     rating: np.ndarray | None = None  # the outcome where it was made public, if not all are
     listing: np.ndarray | None = None  # (purchases, 2): the public mean rating and rating count beforehand

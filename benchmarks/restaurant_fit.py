@@ -2,26 +2,11 @@
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
+from benchmarks.processes import python
 from benchmarks.restaurants import SCENARIO, market
-
-
-def footfall(*arguments: object) -> tuple[float, float]:
-    """The command's seconds and peak gigabytes."""
-    began = perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "footfall", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"footfall {arguments[0]} failed")
-    return perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def main() -> None:
@@ -40,10 +25,17 @@ def main() -> None:
     }
     with TemporaryDirectory() as folder:
         orders, fitted = Path(folder, "orders"), Path(folder, "fitted")
-        footfall(
-            "run", SCENARIO, "--transactions", "-o", orders, *(f"--set={k}={v}" for k, v in sizes.items())
+        python(
+            "-m",
+            "footfall",
+            "run",
+            SCENARIO,
+            "--transactions",
+            "-o",
+            orders,
+            *(f"--set={k}={v}" for k, v in sizes.items()),
         )
-        seconds, peak = footfall("calibrate", orders / "job.yaml", "-o", fitted)
+        seconds, peak = python("-m", "footfall", "calibrate", orders / "job.yaml", "-o", fitted)
         summary = json.loads((fitted / "summary.json").read_bytes())
     count = summary["training"]["purchases"] + summary["holdout"]["purchases"]
     print(

@@ -13,12 +13,14 @@ from abm.shelf import Shelf
 if TYPE_CHECKING:
     from abm.market import Market
 
+MAX_RISE = 2  # beyond it, the number was almost surely meant in percent
+
 
 class PriceChange(Event):
     """A new regular price."""
 
     kind: Literal["price"] = "price"
-    change: float | None = Field(None, gt=-1, le=100)
+    change: float | None = Field(None, gt=-1)
     """The relative change: 0.05 is a rise of 5%."""
     price: float | None = Field(None, gt=0)
     """The new price, in place of `change`."""
@@ -27,6 +29,11 @@ class PriceChange(Event):
     def _one_way(self) -> Self:
         if (self.change is None) == (self.price is None):
             raise ValueError("give either `change` (0.05 is a rise of 5%) or the new `price`")
+        if self.change is not None and self.change > MAX_RISE:
+            raise ValueError(
+                f"a change of {self.change:g} is a rise of {self.change:.0%}. For {self.change:g}% write "
+                f"{self.change / 100:g}; for so large a rise, give the new `price`"
+            )
         return self
 
     def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:

@@ -44,7 +44,13 @@ class Platform:
         """(occasions, products), from 1. An item with nothing on the shelf takes up no place."""
         items, column = np.unique(self.item[block.products], return_inverse=True)
         scores = np.asarray(self.ranking.scores(self._visits(block, block.local)), float)
-        scores = np.broadcast_to(scores, (len(block), len(self.items)))[:, items]
+        try:
+            scores = np.broadcast_to(scores, shape := (len(block), len(self.items)))[:, items]
+        except ValueError:
+            raise InputError(
+                f"ranking {self.spec.ranking}: its scores have the shape {scores.shape}. "
+                f"Return a row per visit and a column per item, here {shape}."
+            ) from None
         shelves, products = np.nonzero(block.shelf.available)
         offered = np.zeros((len(block.shelf.available), len(items)), bool)
         offered[shelves, column[products]] = True

@@ -16,6 +16,7 @@ from calibration.data.shaping import choices_of, no_purchases, purchases_of, sal
 from calibration.data.side_tables import describing, read_keyed, read_network, read_prices, read_promotions
 from calibration.data.spec import SIDE_TABLES, Category, DataSpec
 
+_NAMES = ("product_name", "item_name", "description", "product_description", "item_description")
 _NOT_ATTRIBUTES = (
     "((product|item|sku)_?)?(name|description|desc|title|id|code)|sku|upc|ean|gtin|barcode|url"
     "|notes?|remarks?|comments?"
@@ -185,7 +186,12 @@ class Source:
         if "cost" not in products and "cost" in self.log.columns:
             products["cost"] = self._costs
         products = self._refine(products)
-        money = [name for name in ("price", "cost", "market") if name in products]
+        for spelling in _NAMES:
+            if "name" not in products and spelling in products:
+                products["name"] = products[spelling]
+            elif "name" not in products and (found := self.log.table.find(spelling)) and found not in key:
+                products["name"] = self._attribute_in_log(found)
+        money = [name for name in ("price", "cost", "market", "name") if name in products]
         if asked is None:
             fixed = {snake_case(column) for column, values in wanted.items() if len(values) == 1}
             usable = [n for n in products if n not in fixed and products[n].notna().any()]

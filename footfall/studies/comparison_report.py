@@ -84,7 +84,7 @@ class Comparison(Result):
         metrics, parts = self._metrics(variant), []
         if not pick(self.measures, variant=variant)["change"].any() and not metrics["change"].any():
             return ["Nothing changes."]
-        if len(metrics):
+        if len(metrics) and not own:  # where products change, units and money are the answer
             listed = [
                 f"{words(row['metric'])}{'' if row['segment'] == EVERYONE else ' of ' + row['segment']} "
                 f"{change_text(row, row['metric'])}"
@@ -141,7 +141,7 @@ class Comparison(Result):
             [own[own["measure"].isin([*AMOUNTS, "share"])], whole[whole["measure"].isin(AMOUNTS)]]
         )
         metrics = self._metrics(variant)
-        if len(metrics):
+        if len(metrics) and not len(self.changed[variant]):
             rows = pd.concat(
                 [metrics.rename(columns={"metric": "measure"}).assign(name=metrics["segment"]), rows]
             )
@@ -151,7 +151,7 @@ class Comparison(Result):
         rows = self._headline(next(iter(self.variants))) if len(self.variants) == 1 else self.measures[:0]
         rows = (
             rows
-            if self.metrics is not None or not len(rows)
+            if not len(rows) or not len(next(iter(self.changed.values())))
             else rows[(rows["of"] == "whole market") | (rows["measure"] == "units")]
         )
         return [
@@ -221,7 +221,11 @@ class Comparison(Result):
         products = effects.drop(columns="variant").filter(regex="^(?!.*_(low|high)$)")
         products.insert(4, "relative", ratio(products["change"], products["base_units"]))
         formats = dict.fromkeys(products, "z,.0f") | {"relative": "+z.1%"}
-        blocks: list[Block] = [pictures, timeline, Table(products, formats, "By product", 25)]
+        blocks: list[Block] = [
+            pictures,
+            timeline,
+            Table(self.base.catalog.named(products), formats, "By product", 25),
+        ]
         if self.metrics is not None:
             metrics = readable_changes(pick(self.metrics, variant=variant), "segment", measure="metric")
             blocks.insert(

@@ -252,6 +252,7 @@ def _answer(market: Market, question: _Question) -> Elasticities:
     closest = diverted[diverted["goes_to"] != NOTHING]
     closest = closest.loc[closest.groupby("removed")["share"].idxmax()].set_index("removed")
     own = own.join(closest.set_axis(["closest_rival", "diverted"], axis=1), on="product")
+    own = market.catalog.named(own)
     figures = np.array(estimated(list(sums[:, [0, 2]] / sums[:, [1, 3]] / question.change))).T
     names_of = ["own_elasticity"] + ["category_elasticity"] * (not question.products)
     summary = {

@@ -12,7 +12,7 @@ from abm.documents import as_files
 from abm.events import Promotion
 from abm.market import NO_STORE, Market
 from abm.network import edge_list
-from abm.terms import TermKey, declared_parameters
+from abm.terms import TermKey, declared_parameters, term_class
 
 FIRST_MONDAY = date(2024, 1, 1)
 NETWORK_TERMS = {"social", "copying", "peer_reward", "shaped_mean"}
@@ -109,7 +109,8 @@ def calibration_files(market: Market) -> dict[str, Any]:
         "prices": _prices(market, days),
         "promotions": _promotions(market, days),
     }
-    if NETWORK_TERMS.intersection(weighted):
+    own_terms = any(not term_class(name).__module__.startswith("abm.") for name in weighted)
+    if own_terms or NETWORK_TERMS.intersection(weighted):  # a user's term may read it too
         tables["network"] = edge_list(market.network, population.ids)
     if "ideal_point" in weighted and (points := ideal_point_table(market)) is not None:
         tables["ideal_points"] = points

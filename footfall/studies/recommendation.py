@@ -108,7 +108,7 @@ def recommend(
             title=f"{loaded.name}: recommendations",
             summary={"customers": table["customer"].nunique(), "top": top, "unknown": unknown},
             terms=recommender.terms,
-            recommendations=table,
+            recommendations=recommender.model.market.catalog.named(table),
         )
 
     log = Path(purchases) if isinstance(purchases, str) else purchases

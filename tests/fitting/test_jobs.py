@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import footfall
+from abm.terms import TERMS
 from footfall import InputError
-from tests.planted import default_job, planted
+from tests.planted import default_job, job_for, planted
 
 QUICK = {"search": {"evaluations": 48}}
 
@@ -205,3 +206,32 @@ def test_any_small_log_ends_in_a_runnable_market_or_a_clear_error(
     else:
         assert np.isfinite(fitted.summary["training"]["loss"]) and "<h1" in fitted.html()
         assert len(footfall.run(fitted.scenario, overrides={"steps": 2}).sales)
+
+
+def test_descriptions_stand_beside_ids_and_are_no_attribute():
+    log = random_log(list("abc")).assign(price=2.0)
+    fitted = fit(log.assign(Description=log["product"] + " jar"))
+    assert footfall.run(fitted).market.catalog.attributes == []
+    for table in (footfall.recommend(fitted, "7").recommendations, footfall.elasticities(fitted).own):
+        assert list(table["name"]) == list(table["product"] + " jar")
+
+
+def test_a_term_of_your_own_gets_the_network_that_it_was_simulated_on(monkeypatch):
+    monkeypatch.setitem(TERMS, "degree", None)
+
+    class Degree(footfall.Term):
+        name = "degree"
+
+        def values(self, block):
+            return np.outer(
+                self.market.network[block.consumer].sum(axis=1) / 10, np.arange(block.shape[1]) % 2
+            )
+
+    scenario = planted(1, 500, 10, 4, {"price": 0.3, "degree": 0.1}, network={"kind": "scale_free"})
+    summary = footfall.calibrate(job_for(scenario) | QUICK).summary
+    assert summary["coefficients"]["degree"] == pytest.approx(2.5, rel=0.3)
+
+
+def test_a_rise_written_in_percent_is_refused():
+    with pytest.raises(InputError, match=r"For 5% write 0\.05"):
+        footfall.run(planted(events=[{"kind": "price", "change": 5}]))

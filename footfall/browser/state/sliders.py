@@ -1,12 +1,11 @@
 """Sliders, made from what the terms of a market declare."""
 
-import inspect
 from dataclasses import dataclass
 
 from abm.behavior import TREMBLING_HAND, Behavior
 from abm.documents import Document, merge, read_document
 from abm.scenario import Scenario, load_scenario
-from abm.terms import term_class
+from abm.terms import meaning, term_class
 from footfall.studies.runs import words
 
 
@@ -37,9 +36,7 @@ def sliders_of(scenario: Scenario, segment: str | None) -> list[Slider]:
     sliders = []
     for name in [*terms, TREMBLING_HAND]:
         kind, weight = terms.get(name), behavior.weights.get(name, 0) / behavior.total
-        about = (
-            (inspect.getdoc(kind) or "").partition("\n")[0] if kind else "The chance of a choice at random."
-        )
+        about = meaning(name)
         high = max(1, abs(weight))
         sliders.append(
             Slider(name, term_label(name), about, weight, -high * bool(kind and kind.signed), high, True)
