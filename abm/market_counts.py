@@ -14,9 +14,10 @@ class MarketCounts:
         self._counts, self._half_life, self._listed = np.zeros((rows, len(listed))), half_life, listed
         self._origin: int | None = None
         self._day = 0
+        self._shares: dict[int, np.ndarray] = {}  # by each local market's first product, until the next sale
 
     def add(self, purchases: Purchases, row: np.ndarray | int = 0, amount: np.ndarray | float = 1) -> None:
-        self._day = purchases.day
+        self._day, self._shares = purchases.day, {}
         if self._origin is None or self._fade(self._day) < 1e-30:
             self._counts *= self._fade(self._day)
             self._origin = self._day
@@ -32,5 +33,7 @@ class MarketCounts:
 
     def shares(self, products: slice) -> np.ndarray:
         """Smoothed, and measured against the listed products so that a launch does not move them."""
-        counts = self.counts(products) + PRIOR_COUNT
-        return counts / counts.sum(where=self._listed[products])
+        if products.start not in self._shares:
+            counts = self.counts(products) + PRIOR_COUNT
+            self._shares[products.start] = counts / counts.sum(where=self._listed[products])
+        return self._shares[products.start]

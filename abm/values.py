@@ -102,8 +102,8 @@ def as_values(given: np.ndarray | Form | Values, shape: tuple[int, int]) -> Valu
         raise ValueError(f"A term's values must broadcast to {shape}; these have {array.shape}.")
     if not np.isfinite(array).all():
         raise ValueError("A term's values must be finite; these hold NaN or infinity.")
-    table = np.broadcast_to(array, (len(array), shape[1])).copy()
-    return [Table(table, np.arange(shape[0], dtype=np.int32) % np.int32(len(array)))]
+    row = np.zeros(shape[0], np.int32) if len(array) == 1 else np.arange(shape[0], dtype=np.int32)
+    return [Table(array.repeat(shape[1] // array.shape[1], axis=1), row)]
 
 
 def dense(values: Values, shape: tuple[int, ...], out: np.ndarray | None = None) -> np.ndarray:

@@ -16,7 +16,7 @@ SCENARIO = Path(__file__).parents[1] / "scenarios" / "restaurants.yaml"
 CUSTOMERS, RESTAURANTS, CITIES, ORDERS, DAYS = 195_333, 30_552, 197, 1_613_967, 59
 
 
-def market(share: float) -> MarketModel:
+def market(share: float, **changes) -> MarketModel:
     settings = {
         "step": "day",
         "steps": DAYS,
@@ -26,7 +26,7 @@ def market(share: float) -> MarketModel:
         "consumers.purchase_rate": ORDERS / CUSTOMERS / DAYS,
         "delivery.newcomers": 0,
     }
-    return MarketModel(SCENARIO, overrides=settings)
+    return MarketModel(SCENARIO, overrides=settings | changes)
 
 
 def scikit_learn_rate(model: MarketModel, days: list[Purchases], customers: int) -> float:
@@ -57,9 +57,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tenth of the cities")
     quick = parser.parse_args().quick
-    market(0.02).run_model()  # compiles the kernels
+    alone = {"behavior.weights": {"gp_mean": 0.1, "gp_uncertainty": 0.24}}
+    for name, changes in (("GP-UCB alone, as the baseline", alone), ("With the example's other terms", {})):
+        market(0.02, **changes).run_model()  # compiles the kernels
+        print(name)
+        report(quick, changes)
+
+
+def report(quick: bool, changes: dict) -> None:
     began = perf_counter()
-    model, days = market(0.1 if quick else 1), []
+    model, days = market(0.1 if quick else 1, **changes), []
     model.recorders.append(days.append)
     built = perf_counter()
     model.run_model()
@@ -67,10 +74,10 @@ def main() -> None:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     baseline, catalog = scikit_learn_rate(model, days, 60 if quick else 400), model.market.catalog
     print(
-        f"{len(model.market.population):,} customers, {len(catalog):,} restaurants, "
+        f"  {len(model.market.population):,} customers, {len(catalog):,} restaurants, "
         f"{len(catalog.markets)} cities, {orders:,} orders\n"
-        f"set-up {built - began:.1f} s, run {seconds:.1f} s, peak memory with the log {peak / 1e9:.2f} GB\n"
-        f"Footfall {orders / seconds:,.0f} choices/s, scikit-learn {baseline:,.0f}: "
+        f"  set-up {built - began:.1f} s, run {seconds:.1f} s, peak memory so far {peak / 1e9:.2f} GB\n"
+        f"  Footfall {orders / seconds:,.0f} choices/s, scikit-learn {baseline:,.0f}: "
         f"{orders / seconds / baseline:.0f}x"
     )
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abm.jit import summing_kernel
+from abm.jit import aligned, summing_kernel
 from abm.learning.beliefs import NOISE_VARIANCE, PRIOR_MEAN, PRIOR_VARIANCE, Belief, Posterior
 from abm.occasions import Block, Purchases
 from abm.terms.base import Parameter
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _KERNEL_CELLS = 1 << 22  # correlations computed at once
 _KEPT_CELLS = 1 << 23  # and kept, over all markets
-_NO_OUTCOME = 1e-12  # in place of a count of 0: the noise is then so large that the entry says nothing
 
 
 class GaussianProcess(Belief):
@@ -157,14 +156,43 @@ def _row(kept: np.ndarray, fresh: np.ndarray, row: int) -> np.ndarray:
 
 
 @summing_kernel
-def _factor(lower: np.ndarray, among: np.ndarray, counts: np.ndarray, noise: float) -> None:
-    """Cholesky's factor of the tried products' correlations, plus the noise of each one's mean outcome."""
+def _absorb(
+    alike: np.ndarray,
+    column: np.ndarray,
+    counts: np.ndarray,
+    total: np.ndarray,
+    noise: float,
+    width: int,
+    solved: np.ndarray,
+    expected: np.ndarray,
+    variance: np.ndarray,
+) -> None:
+    """Condition on each tried product's mean outcome in turn. Cholesky's factor is then part of `solved`."""
+    row, done = solved[-1], 0
+    for j in range(width):
+        expected[j], variance[j] = 0.0, 1.0
     for a in range(len(counts)):
-        for b in range(a + 1):
-            rest = among[a, b] if b < a else 1 + noise / max(counts[a], _NO_OUTCOME)
-            for c in range(b):
-                rest -= lower[a, c] * lower[b, c]
-            lower[a, b] = rest / lower[b, b] if b < a else np.sqrt(max(rest, 1e-12))
+        if counts[a] == 0:
+            continue
+        at = column[a]
+        for j in range(width):
+            row[j] = alike[a, j]
+        for b in range(0, done - 3, 4):  # four at a time, to load and store the row less often
+            w, x, y, z = solved[b, at], solved[b + 1, at], solved[b + 2, at], solved[b + 3, at]
+            one, two, three, four = solved[b], solved[b + 1], solved[b + 2], solved[b + 3]
+            for j in range(width):
+                row[j] -= w * one[j] + x * two[j] + y * three[j] + z * four[j]
+        for b in range(done - done % 4, done):
+            w, one = solved[b, at], solved[b]
+            for j in range(width):
+                row[j] -= w * one[j]
+        inverse = 1 / np.sqrt(max(row[at] + noise / counts[a], 1e-12))
+        surprise, new = (total[a] / counts[a] - expected[at]) * inverse, solved[done]
+        for j in range(width):
+            new[j] = row[j] * inverse
+            expected[j] += surprise * new[j]
+            variance[j] -= new[j] * new[j]
+        done += 1
 
 
 @summing_kernel
@@ -185,45 +213,37 @@ def _condition(
     mean: np.ndarray,
     spread: np.ndarray,
 ) -> None:
-    """Each occasion's posterior from a prior of mean 0 and variance 1 (Rasmussen and Williams, 2.1)."""
+    """Each occasion's posterior from a prior of mean 0 and variance 1.
+
+    Products tried in other markets get columns after the local ones.
+    """
     most, width = (stop - start).max(), mean.shape[1]
-    among, lower, weight = np.empty((most, most)), np.empty((most, most)), np.empty(most)
-    solved, expected, variance = np.empty((most, width)), np.empty(width), np.empty(width)
+    room = (width + most) // 32 * 32 + 32
+    scratch = aligned(2 * (2 * most + 3) * room, np.float32).view(np.float64).reshape((-1, room))
+    alike, solved, expected, variance = scratch[:most], scratch[most:-2], scratch[-2], scratch[-1]
+    column = np.empty(most, np.int64)
     for i in range(len(start)):
-        first, count = start[i], stop[i] - start[i]
-        mine, all_known = which[first : first + count], True
-        for a in range(count):
+        first, last, used, all_known = start[i], stop[i], width, True
+        for a in range(last - first):
             all_known &= known[first + a] == orders[first + a]
-            own = _row(kept, fresh, mine[a])
-            for b in range(a):
-                one, other = product[first + a], product[first + b]
-                if 0 <= other - first_product < width:
-                    among[a, b] = own[other - first_product]
-                else:
-                    among[a, b] = np.exp(_exponent(points, one, other, log_shared))
-        _factor(lower, among, known[first : first + count], noise)
-        for a in range(count):
-            rest = total[first + a] / max(known[first + a], 1)
-            for b in range(a):
-                rest -= lower[a, b] * weight[b]
-            weight[a] = rest / lower[a, a]
-        for a in range(count - 1, -1, -1):
-            for b in range(a + 1, count):
-                weight[a] -= lower[b, a] * weight[b]
-            weight[a] /= lower[a, a]
-        if not all_known:
-            _factor(lower, among, orders[first : first + count], noise)
-        expected[:], variance[:] = 0.0, 1.0
-        for a in range(count):
-            row, own, pull, inverse = solved[a], _row(kept, fresh, mine[a]), weight[a], 1 / lower[a, a]
+            column[a], own = product[first + a] - first_product, _row(kept, fresh, which[first + a])
             for j in range(width):
-                row[j] = own[j] * inverse
-                expected[j] += pull * own[j]
-            for b in range(a):
-                earlier, part = solved[b], lower[a, b] * inverse
-                for j in range(width):
-                    row[j] -= part * earlier[j]
-            for j in range(width):
-                variance[j] -= row[j] * row[j]
+                alike[a, j] = own[j]
+            if not 0 <= column[a] < width:
+                column[a], used = used, used + 1
+                for b in range(last - first):
+                    exponent = _exponent(points, product[first + b], product[first + a], log_shared)
+                    alike[b, column[a]] = np.exp(exponent)
+        whole = used + -used % 32  # whole vectors, with no remainder to loop over
+        for j in range(used, whole):
+            for a in range(last - first):
+                alike[a, j] = 0.0
+        _absorb(alike, column, known[first:last], total[first:last], noise, whole, solved, expected, variance)
         for j in range(width):
-            mean[i, j], spread[i, j] = expected[j], np.sqrt(np.float32(max(variance[j], 0.0)))
+            mean[i, j] = expected[j]
+        if not all_known:
+            _absorb(
+                alike, column, orders[first:last], total[first:last], noise, whole, solved, expected, variance
+            )
+        for j in range(width):
+            spread[i, j] = np.sqrt(np.float32(max(variance[j], 0.0)))

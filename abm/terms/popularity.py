@@ -49,7 +49,9 @@ class Popularity(Term):
     def values(self, block: Block) -> np.ndarray | Table:
         if not self.argument:
             return np.log(self._market.shares(block.products))
-        stores, row = np.unique(block.store, return_inverse=True)
+        stores, row = block.store, np.arange(len(block))
+        if len(block) > 1:
+            stores, row = np.unique(stores, return_inverse=True)
         lift = _lift(self._stores.counts(block.products, stores), self._market.shares(block.products))
         return Table(
             (lift * self.market.catalog.listed[block.products]).astype(np.float32), row.astype(np.int32)

@@ -70,9 +70,10 @@ class Taste(Lasting):
         self._market.add(purchases.shareable())
 
     def strength(self, entries: Entries, block: Block) -> np.ndarray:
-        shares = self._market.shares(block.products) * self.market.catalog.listed[block.products]
+        shares = self._market.shares(block.products)
         if self._alike is not None:
-            shares = np.bincount(self._alike[block.products] - block.products.start, shares)
+            listed = shares * self.market.catalog.listed[block.products]
+            shares = np.maximum(np.bincount(self._alike[block.products] - block.products.start, listed), 1e-6)
         return np.log1p(entries.fields[0] / (PRIOR_PURCHASES * shares[entries.key]))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm.executor import in_threads
-from abm.jit import kernel
+from abm.jit import aligned, kernel
 from calibration.replay.tape import Chunk, Tape
 
 DENSE_CELLS = 1 << 18
@@ -93,7 +93,7 @@ def _prune_piece(chunk: Chunk, columns: np.ndarray, sign: np.ndarray) -> Contest
     if (sign < 0).any():
         values *= sign[:, None, None]
     edges, lead, copies, live = _prune(values, chunk.chosen, chunk.absent.values, chunk.absent.row)
-    lead = np.pad(lead, ((0, 0), (0, -len(columns) % 3 if len(columns) else 3)))  # scored three at a time
+    lead = np.pad(lead, ((0, 0), (0, -len(columns) % 6 if len(columns) else 6)))  # scored six at a time
     return Contests(edges, lead, copies, chunk.offered[live])
 
 
@@ -158,36 +158,45 @@ def _prune(values: np.ndarray, chosen: np.ndarray, absent: np.ndarray, row: np.n
 
 
 @kernel
+def _six(lead: np.ndarray, rival: int, weights: np.ndarray, c: int, lane: int) -> np.float32:
+    """Six columns' part of a rival's margin, for one lane."""
+    margin = np.float32(0)
+    for k in range(6):
+        margin += lead[np.uint64(rival), np.uint64(c + k)] * weights[np.uint64((c + k) * LANES + lane)]
+    return margin
+
+
+@kernel
 def _score(
     edges: np.ndarray,
     lead: np.ndarray,
     copies: np.ndarray,
     offered: np.ndarray,
-    weights: np.ndarray,
+    given: np.ndarray,
     tremble: np.ndarray,
 ) -> np.ndarray:
     """Each lane's credits; or, given trembling hands, how far the credits raise its log-likelihood."""
-    sums, margin, tied = np.zeros(LANES), np.zeros(LANES, np.float32), np.empty(LANES, np.float32)
-    weights, last = weights.copy().reshape(-1), len(weights) - 3  # a copy is known not to overlap the rest
+    sums, margins, tied = np.zeros(LANES), aligned(2 * LANES, np.float32), aligned(LANES, np.float32)
+    weights, last = aligned(given.size, np.float32), len(given) - 6
+    weights[:], margins[:] = given.ravel(), 0
+    defeat, none = np.float32(1e30), np.float32(0)  # a defeat counts as a tie among countless products
     for contest in range(len(offered)):
         for lane in range(LANES):
             tied[lane] = 1
-        for rival in range(np.uint64(edges[contest]), np.uint64(edges[contest + 1])):
-            for c in range(0, last + 1, 3):
-                x, y, z = (
-                    lead[rival, np.uint64(c)],
-                    lead[rival, np.uint64(c + 1)],
-                    lead[rival, np.uint64(c + 2)],
-                )
-                at, alike = np.uint64(c * LANES), copies[rival]
-                for lane in range(np.uint64(LANES)):
-                    ahead = margin[lane] + x * weights[at + lane] + y * weights[at + lane + np.uint64(LANES)]
-                    ahead += z * weights[at + lane + np.uint64(2 * LANES)]
-                    if c == last:  # a defeat counts as a tie among countless products
-                        tied[lane] += (
-                            np.float32(1e30) if ahead > 0 else alike if ahead == 0 else np.float32(0)
-                        )
-                    margin[lane] = np.float32(0) if c == last else ahead
+        for one in range(edges[contest], edges[contest + 1], 2):  # two rivals share each load of the weights
+            two = min(one + 1, edges[contest + 1] - 1)
+            for c in range(0, last, 6):
+                for lane in range(LANES):
+                    margins[lane] = (margins[lane] if c else none) + _six(lead, one, weights, c, lane)
+                    margins[LANES + lane] = (margins[LANES + lane] if c else none) + _six(
+                        lead, two, weights, c, lane
+                    )
+            first, second = copies[np.uint64(one)], copies[np.uint64(two)] * np.float32(two > one)
+            for lane in range(LANES):
+                a = margins[lane] + _six(lead, one, weights, last, lane)
+                b = margins[LANES + lane] + _six(lead, two, weights, last, lane)
+                ties = (first if a == 0 else none) + (second if b == 0 else none)
+                tied[lane] = defeat if (a > 0) | (b > 0) else tied[lane] + ties
         for lane in range(len(tremble)):
             sums[lane] += np.log1p((1 - tremble[lane]) / tremble[lane] * offered[contest] / tied[lane])
         for lane in range(0 if len(tremble) else LANES):
