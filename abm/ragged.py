@@ -32,7 +32,7 @@ class Ragged:
     def read(self, owners: np.ndarray, keys: slice = slice(0, 1 << 24)) -> Entries:
         """The entries whose keys lie in `keys`, counted from its start."""
         edges, key, fields = _read(self._head, self.arena, owners, keys.start, keys.stop)
-        return Entries(edges[:-1], edges[1:], key[: edges[-1]], fields[:, : edges[-1]])
+        return Entries(edges[:-1], edges[1:], key, fields)
 
     def slots(self, owners: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Each pair's row in `arena`, with zero fields where it is new. Valid until the next call."""
@@ -78,11 +78,11 @@ def _read(head: np.ndarray, arena: np.ndarray, owners: np.ndarray, first: int, l
             rows[kept], key[kept] = row, found - first
             kept += np.uint64((first <= found) & (found < last))
         edges[i + 1] = kept
-    fields = np.empty((width - 1, total), np.float32)
+    fields = np.empty((width - 1, np.int64(kept)), np.float32)
     for field in range(len(fields)):
         for entry in range(kept):
             fields[field, entry] = arena[rows[entry], field + 1]
-    return edges, key, fields
+    return edges, key[: np.int64(kept)], fields
 
 
 @kernel

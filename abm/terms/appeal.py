@@ -11,6 +11,7 @@ class Appeal(Term):
     """The products' `appeal` column: a constant per product, added to utility with no weight of its own."""
 
     name = "appeal"
+    personal = False
     reads_shelf = False
 
     def prepare(self) -> None:

@@ -57,6 +57,8 @@ class Term:
     """Whether its weight may be negative."""
     reads_shelf: ClassVar[bool] = True
     """Whether its values may depend on prices, promotions or availability. False only saves time."""
+    personal: ClassVar[bool] = True
+    """Whether consumers at one shelf on one day may have different values. False only saves time."""
     stable: ClassVar[bool] = False
     """Whether it estimates something that a simulated purchase cannot change, such as taste."""
     across_customers: ClassVar[bool] = False

@@ -65,7 +65,7 @@ def _reinforce(arena: np.ndarray, slots: np.ndarray, day: np.float32, decay: np.
 
 def owner_of(entries: Entries) -> np.ndarray:
     """The occasion that each entry belongs to."""
-    return np.repeat(np.arange(len(entries.start)), entries.stop - entries.start)
+    return np.arange(len(entries.start)).repeat(entries.stop - entries.start)
 
 
 class Memory(OwnPurchases):

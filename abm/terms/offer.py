@@ -12,6 +12,7 @@ class Price(Term):
     """Cheapness: -log(price / the reference price). A price that is not known counts as the reference."""
 
     name = "price"
+    personal = False
 
     def values(self, block: Block) -> Table:
         cheapness = np.log(self.market.catalog.reference_price[block.products] / block.shelf.price)
@@ -23,6 +24,7 @@ class Promotion(Term):
     """1 while a product is promoted. `promotion:display` counts that kind alone."""
 
     name = "promotion"
+    personal = False
     takes_argument = True
 
     def prepare(self) -> None:
@@ -42,6 +44,7 @@ class PriceLevel(Term):
     """Minus the price itself, as in a textbook logit. Use it in place of `price`."""
 
     name = "price_level"
+    personal = False
 
     def values(self, block: Block) -> Table:
         price = block.shelf.price

@@ -29,6 +29,7 @@ class Popularity(Term):
     """The logarithm of recent sales. `popularity:store` is how far the shopper's store departs from that."""
 
     name = "popularity"
+    personal = False
     parameters = (POPULARITY_HALF_LIFE,)
     takes_argument = stable = across_customers = True
     reads_shelf = False
@@ -62,6 +63,7 @@ class Trend(Term):
     """How far the last week or two depart from `popularity`. It fades once real purchases stop."""
 
     name = "trend"
+    personal = False
     parameters = (POPULARITY_HALF_LIFE,)
     stable = across_customers = True
     reads_shelf = False
@@ -83,6 +85,7 @@ class PastDeals(Term):
     """The mean discount of recent sales. Its negative weight takes out of `popularity` what was bought."""
 
     name = "past_deals"
+    personal = False
     parameters = (POPULARITY_HALF_LIFE,)
     signed = stable = across_customers = True
     reads_shelf = False

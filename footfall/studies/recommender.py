@@ -16,6 +16,8 @@ from abm.progress import report_progress
 from abm.randomness import mix
 from abm.scenario import ScenarioSource
 from abm.tables import read_table
+from abm.terms import Term
+from abm.values import as_values
 from footfall.studies.guests import with_guests
 from footfall.studies.runs import one_blas_thread
 from footfall.studies.substitution import CELLS, visits
@@ -58,6 +60,9 @@ class Recommender:
             unsure = population.table.reindex(columns=["segment"])["segment"].isna().to_numpy()
             chance = population.membership[unsure]
             self._membership[unsure] = chance / chance.sum(axis=1, keepdims=True)
+        self._asked = [(number, term) for number, term in enumerate(self.model.terms) if rule.used[number]]
+        self._personal = [(number, term) for number, term in self._asked if term.personal]
+        self._common: dict[tuple, np.ndarray] = {}  # the other terms' values by shelf, until a purchase
         names = [term.name for term in rule.terms]
         self.terms = list(dict.fromkeys(names))
         self._named = np.equal.outer(np.array(names, object), np.array(self.terms, object)).astype(np.float32)
@@ -138,11 +143,24 @@ class Recommender:
 
     def _values(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The terms' values (occasions, terms, products), and what absence adds to each utility."""
-        values, ones = np.zeros((len(self._named), *block.shape), np.float32), np.ones(len(block), np.float32)
-        for forms, out in zip(self.model.values(block), values, strict=True):
-            for form in forms:
-                form.add_to(out, ones)
+        if len(block) > 1 or self.model.market.delivery:
+            values = self._written(block, self._asked)
+        else:
+            shelf = block.local, block.store[0], block.segment[0], block.day
+            if shelf not in self._common:
+                self._common[shelf] = self._written(block, [t for t in self._asked if not t[1].personal])
+            values = self._written(block, self._personal, self._common[shelf].copy())
         return values.swapaxes(0, 1), block.shelf.absent.take(block.row, axis=0)
+
+    def _written(
+        self, block: Block, terms: list[tuple[int, Term]], values: np.ndarray | None = None
+    ) -> np.ndarray:
+        shape, ones = block.shape, np.ones(len(block), np.float32)
+        values = np.zeros((len(self._named), *shape), np.float32) if values is None else values
+        for number, term in terms:
+            for form in as_values(term.values(block), shape):
+                form.add_to(values[number], ones)
+        return values
 
     def _chances(self, values: np.ndarray, absent: np.ndarray, membership: np.ndarray) -> np.ndarray:
         """(occasions, mixes, products): the chance of each choice under each mix of segments."""
@@ -229,7 +247,7 @@ class Recommender:
                 term.observe(day)
             if self.model.platform:
                 self.model.platform.observe(day)
-            self.model.day = day.day + 1
+            self.model.day, self._common = day.day + 1, {}
 
     def _weigh_segments(self, bought: Purchases) -> None:
         """Bayes' rule, on each purchase's probability in each segment before the terms have seen it."""
