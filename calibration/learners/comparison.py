@@ -170,11 +170,6 @@ def _with_scores(people: pd.DataFrame, scores: pd.DataFrame, panel: LabPanel) ->
 
 def _notes(panel: LabPanel, counts: dict[str, int]) -> list[str]:
     job, notes = panel.job, []
-    if panel.leaves_one_out and None in (job.scales.outcome_mean, job.scales.outcome_spread):
-        notes.append(
-            "Each round is held out in turn, so outcomes are scaled by the mean and spread of all rounds. "
-            "Give `scales.outcome_mean` and `scales.outcome_spread` to fix them beforehand."
-        )
     if job.per_person and counts["training"] < FEW_CHOICES * counts["people"]:
         notes.append(
             f"People made {counts['training'] / counts['people']:.0f} choices each to fit on, so their "

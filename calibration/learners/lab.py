@@ -56,6 +56,11 @@ class LabPanel(Panel):
                 "holdout.rounds: the log has no rounds that restart its trials. Name both, as in "
                 "`columns: {round: block, order: trial}`, or use `holdout: {fraction: 0.25}`."
             )
+        if self.leaves_one_out and None in (job.scales.outcome_mean, job.scales.outcome_spread):
+            raise InputError(
+                "holdout.rounds: `each` holds out every round, so none may set the scale of the outcomes. "
+                "Give it from the task's design, as in `scales: {outcome_mean: 25, outcome_spread: 50}`."
+            )
         if job.lab and "date" in dataset.purchases:
             raise InputError("lab: it needs trials, not dates. Name them, as in `columns: {order: trial}`.")
         super().__init__(_in_rounds(dataset) if self.in_rounds else dataset, job)

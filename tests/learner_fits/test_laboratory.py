@@ -138,3 +138,8 @@ def test_the_simplest_model_within_a_standard_error_wins():
 def test_bad_jobs_say_what_to_change(log, job, message):
     with pytest.raises(InputError, match=message):
         fit(log, **job)
+
+
+def test_leaving_each_round_out_needs_scales_from_outside_the_data(log):
+    with pytest.raises(footfall.InputError, match="none may set the scale"):
+        fit(log, holdout={"rounds": "each"}, scales={})
