@@ -8,6 +8,7 @@ import pandas as pd
 from abm.behavior import as_weights
 from abm.documents import Document
 from calibration.fitting.fit import Fit
+from calibration.fitting.newton import Prior
 from calibration.fitting.problem import Problem
 from calibration.fitting.terms import TRACKING
 from calibration.learners.outcomes import with_world
@@ -30,7 +31,8 @@ def settled(problem: Problem, fit: Fit, lines: np.ndarray) -> Fit:
 
 
 def behavior_of(fit: Fit) -> Document:
-    """The `behavior` and `segments` of a scenario."""
+    """The `behavior` and `segments` of a scenario, which takes no negative weight for an unsigned term."""
+    fit = replace(fit, beta=np.maximum(fit.beta, Prior().floors(fit.names)))
     used = {name for key in fit.keys.values() for name, _ in key.settings}
     behavior = as_weights(fit.mean_beta.to_dict(), fit.tremble) | {"choice": "logit" if fit.logit else "max"}
     behavior |= {name: float(value) for name, value in fit.settings.items() if name in used}

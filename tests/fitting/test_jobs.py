@@ -122,6 +122,8 @@ def test_by_default_a_price_rise_never_sells_more():
     fitted = footfall.calibrate(job)
     assert fitted.summary["coefficients"]["price"] == 0 and fitted.summary["unconstrained_price"]["high"] < 0
     assert "Not good for pricing" in fitted.lead()[1]
+    plain = footfall.calibrate(job | {"shrinkage": False, "terms": ["appeal", "price"]})
+    assert plain.summary["coefficients"]["price"] < 0 == plain.scenario.behavior.weights["price"]
 
 
 def test_a_choice_table_with_unequal_shelves_gives_the_textbook_logit():
