@@ -1,5 +1,6 @@
 """The `footfall` command. It holds no logic: each command calls the function of its name in `footfall`."""
 
+import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -48,4 +49,9 @@ def _about(
 
 
 def main() -> None:
-    cli(prog_name="footfall")
+    # Imports make many lasting objects. Collecting among them, and again at exit, is a third of a small run.
+    gc.set_threshold(200_000)
+    try:
+        cli(prog_name="footfall")
+    finally:
+        gc.freeze()
