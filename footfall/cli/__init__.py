@@ -49,9 +49,7 @@ def _about(
 
 
 def main() -> None:
-    # Imports make many lasting objects. Collecting among them, and again at exit, is a third of a small run.
-    gc.set_threshold(200_000)
     try:
         cli(prog_name="footfall")
     finally:
-        gc.freeze()
+        gc.freeze()  # or the interpreter would search every library's objects for garbage as it exits

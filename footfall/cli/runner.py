@@ -1,8 +1,10 @@
 """What happens around every command: progress, the closing table, and the exit status."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING, Any
@@ -51,6 +53,17 @@ def new_folder(command: str) -> Path:
     return Path("results", f"{command}-{datetime.now():%Y%m%d-%H%M%S}-{token_hex(2)}")
 
 
+@cache
+def _load_libraries(command: str) -> None:
+    """Imports make many objects, and all of them last. Searching them for garbage only slows the start."""
+    gc.disable()
+    try:
+        getattr(footfall, command)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def call(command: str, *inputs: Any, **options: Any) -> None:
     """Call `footfall.<command>` and show its result. Options left at None keep the function's defaults.
 
@@ -60,6 +73,7 @@ def call(command: str, *inputs: Any, **options: Any) -> None:
         options["out"] = new_folder(command)
     given = {name: value for name, value in options.items() if value is not None}
     with exit_statuses(given.get("out")), showing_progress(plain_console(stderr=True)):
+        _load_libraries(command)
         result = getattr(footfall, command)(*inputs, **given)
     show(result)
     raise typer.Exit(result.exit_status())
