@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MAX_LINKS = 400_000_000
 Edges = tuple[np.ndarray, np.ndarray]
-_NOT_TRAITS = ("customer", "market", "purchase_rate", "buy_probability", "quantity", "segment")
+_NOT_TRAITS = ("customer", "market", "purchase_rate", "buy_probability", "quantity", "segment", "counted")
 
 
 class NetworkSpec(Strict):

@@ -12,7 +12,7 @@ from abm.scenario import MAX_CONSUMERS, MAX_RATE, Scenario
 from abm.tables import read_table, snake_case
 from abm.worlds.spec import LEVELS
 
-NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y", "first_step"]
+NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y", "first_step", "counted"]
 
 
 class Population:

@@ -31,6 +31,12 @@ class Social(Term):
         self._weighted = bool((self.market.network.data != 1).any())
         self._latest = np.full((len(self.market.population), 2), NOTHING, np.int32)  # product and day
         self._complete = self.market.scenario.network.kind == "complete"
+        if self._complete:
+            population = self.market.population
+            sizes = np.bincount(
+                population.local, population.numbers("counted", 1, 0, 1), len(population.edges)
+            )
+            self._others = (sizes - 1).clip(1).tolist()
         self._totals, self._totals_day = np.zeros(len(self.market.catalog)), 0
 
     def _fade(self, age: np.ndarray | int) -> np.ndarray:
@@ -48,7 +54,7 @@ class Social(Term):
         return Sparse(edges[:-1], edges[1:], column, share)
 
     def _from_totals(self, block: Block) -> Values:
-        others = max(1, np.diff(self.market.population.edges[block.local : block.local + 2])[0] - 1)
+        others = self._others[block.local]
         everyone = self._totals[None, block.products] * self._fade(block.day - self._totals_day) / others
         product, day = self._latest[block.consumer].T
         here = (product >= block.products.start) & (product < block.products.stop)

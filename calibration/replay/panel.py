@@ -11,7 +11,7 @@ from abm.catalog import NOT_ATTRIBUTES
 from abm.documents import Document
 from abm.errors import InputError
 from abm.market import Market
-from abm.network import edge_list
+from abm.network import NetworkSpec, edge_list
 from calibration.data import Dataset
 from calibration.job import Job
 from calibration.learners.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
@@ -129,7 +129,7 @@ class Panel:
         ids = [t[name] for t in tables if t is not None for name in ("customer", "neighbour") if name in t]
         consumers = pd.DataFrame(index=pd.Index(pd.concat(ids).unique(), name="customer"))
         if dataset.consumers is not None:
-            ours = ["purchase_rate", "buy_probability", "quantity"]
+            ours = ["purchase_rate", "buy_probability", "quantity", "counted"]
             given = dataset.consumers.drop(columns=ours, errors="ignore").set_index("customer")
             consumers = consumers.join(
                 given.rename(columns=lambda n: f"given_{n}" if n.startswith("segment") else n)
@@ -138,7 +138,9 @@ class Panel:
             consumers["store"] = commonest(training, "customer", "store")
         if "market" in products:
             where = log.assign(market=log["product"].map(products.set_index("product")["market"]))
-            consumers["market"] = commonest(where, "customer", "market")
+            first = where[where["day"] == where.groupby("customer")["day"].transform("min")]
+            usual = commonest(where.loc[training.index], "customer", "market")
+            consumers["market"] = usual.combine_first(commonest(first, "customer", "market"))
             consumers["market"] = consumers["market"].fillna(products["market"].min())
         return consumers.reset_index()
 
@@ -150,6 +152,9 @@ class Panel:
         # A few look-alike neighbours only add something once another term knows the whole market.
         local = "similarity" if known else "none"
         network: Any = job.network or {"kind": local if "popularity" in job.wanted_terms else "complete"}
+        if dataset.network is None and NetworkSpec.model_validate(network).kind == "complete":
+            # The market's size scales the social term, and later newcomers are not known yet.
+            consumers["counted"] = consumers["customer"].isin(training["customer"]).astype(float)
         scales = outcome_scales(training) | job.scales.model_dump(exclude_unset=True, exclude_none=True)
         if job.scales.price is None:
             level = training["price"].mean()

@@ -102,7 +102,8 @@ def test_nothing_on_or_after_a_day_moves_its_predictions_or_the_fit(model):
     changed = log.copy()
     changed.loc[later & ~watched, "product"] = "p7"
     changed.loc[later, "price"] *= 0.6
-    changed.loc[(log["date"] > day) & (np.arange(len(log)) % 3 == 0), "customer"] = "a newcomer"
+    newcomers = (log["date"] > day) & (np.arange(len(log)) % 3 == 0)
+    changed.loc[newcomers, "customer"] = [f"newcomer {n}" for n in range(newcomers.sum())]
     first, second = (
         footfall.calibrate(job | {"data": job["data"] | {"transactions": t}}) for t in (log, changed)
     )
