@@ -1,18 +1,19 @@
 """Who sees whose purchases: a symmetric sparse matrix, generated within each local market."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from scipy import sparse
 
+from abm.edges import graph_as_table, read_edges
 from abm.errors import InputError, positions_of
 from abm.jit import kernel
 from abm.randomness import keys_of, normal
 from abm.schema import Names, Strict, TableSource
-from abm.tables import read_table, snake_case
+from abm.tables import snake_case
 
 if TYPE_CHECKING:
     from abm.population import Population
@@ -33,8 +34,9 @@ class NetworkSpec(Strict):
     """The share of a small world's links that lead to a stranger."""
     columns: Names | None = None
     """The consumer columns that `similarity` compares; by default location and all demographics."""
-    edges: TableSource | None = None
-    """An edge list: `customer`, `neighbour` and optionally `weight`. Links count in both directions."""
+    edges: Annotated[TableSource, BeforeValidator(graph_as_table)] | None = None
+    """Your own links: a table of `source`, `target` and optionally `weight`; an edge list, GraphML or GEXF
+    file from networkx or Gephi; or in Python a networkx graph. Links count in both directions."""
 
     @model_validator(mode="after")
     def _edges_go_with_their_kind(self) -> Self:
@@ -42,6 +44,8 @@ class NetworkSpec(Strict):
             self.kind = "edges"
         if self.kind == "edges" and self.edges is None:
             raise ValueError("give the edge list's path in `edges`")
+        if self.kind != "edges" and self.edges is not None:
+            raise ValueError(f"a {self.kind} network has no use for `edges`. Remove `kind` or `edges`")
         return self
 
 
@@ -144,15 +148,8 @@ def build_network(spec: NetworkSpec, population: "Population", seed: int) -> spa
     shape = len(population), len(population)
     if spec.kind in ("none", "complete"):
         return sparse.csr_array(shape, dtype=np.float32)
-    if spec.kind == "edges":
-        ends = ["customer", "neighbour"]
-        table = read_table(spec.edges, ids=ends, numbers=["weight"], required=ends, name="edges")
-        if "0" not in population.ids and "1" in population.ids and (table[ends] == "0").any(axis=None):
-            raise InputError("the edges count from 0, and the consumers from 1. Add 1 to both columns.")
-        source, target = population.rows(table["customer"]), population.rows(table["neighbour"])
-        weight = table["weight"].fillna(1).to_numpy(np.float32) if "weight" in table else None
-        if weight is not None and (weight < 0).any():
-            raise InputError("a link's weight cannot be negative.")
+    if spec.edges is not None:
+        source, target, weight = read_edges(spec.edges, population)
     else:
         (source, target), weight = _generate(spec, population, seed), None
     other = source != target

@@ -1,6 +1,6 @@
 """The schema of a scenario file."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from math import prod
 from pathlib import Path
@@ -10,7 +10,16 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from abm.behavior import Behavior, Segment, Uncertainty, extend_behavior
-from abm.documents import Document, Overrides, merge, name_of, override, read_document, validate
+from abm.documents import (
+    Document,
+    Overrides,
+    merge,
+    name_of,
+    override,
+    parse_overrides,
+    read_document,
+    validate,
+)
 from abm.events import AnyEvent
 from abm.network import NetworkSpec
 from abm.platform.spec import PlatformSpec
@@ -204,6 +213,16 @@ class Scenario(Strict):
 ScenarioSource = str | Path | Mapping[str, Any] | Scenario
 
 
+def _relinked(document: Document, changed: Collection[str]) -> Document:
+    """New `edges` replace the earlier kind of network, and a new `kind` replaces the earlier edges."""
+    network = document.get("network")
+    if not isinstance(network, dict) or ("kind" in changed) == ("edges" in changed):
+        return document
+    if "edges" in changed and network["edges"] is not None:
+        return document | {"network": network | {"kind": "edges"}}
+    return document if network.get("kind") == "edges" else document | {"network": network | {"edges": None}}
+
+
 def _extend(base: Document, changes: Document) -> Document:
     merged = merge(base, changes)
     for section, ways in (("products", PRODUCT_WAYS), ("consumers", {"table", "count"})):
@@ -214,7 +233,7 @@ def _extend(base: Document, changes: Document) -> Document:
         merged["events"] = base["events"] + changes["events"]
     if isinstance(merged.get("behavior", {}), dict):
         merged["behavior"] = extend_behavior(base.get("behavior"), changes.get("behavior", {}))
-    return merged
+    return _relinked(merged, changes["network"] if isinstance(changes.get("network"), dict) else ())
 
 
 def load_scenario(source: ScenarioSource, overrides: Overrides = (), seed: int | None = None) -> Scenario:
@@ -222,7 +241,10 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = (), seed: int |
     if isinstance(source, Scenario) and not overrides and seed is None:
         return source
     name = source.origin if isinstance(source, Scenario) else name_of(source, "The scenario")
-    document = override(read_document(source, _extend), overrides) | ({} if seed is None else {"seed": seed})
-    scenario = validate(Scenario, document, name)
+    changes = parse_overrides(overrides) | ({} if seed is None else {"seed": seed})
+    document = override(read_document(source, _extend), changes)
+    scenario = validate(
+        Scenario, _relinked(document, [key.removeprefix("network.") for key in changes]), name
+    )
     scenario._origin = name
     return scenario

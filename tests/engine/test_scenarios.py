@@ -168,11 +168,7 @@ RICH = {
     },
     "stores": {"s": {"share": 1, "products": ["light", "value"], "prices": {"light": 2}}},
     "shelves": [{"store": "t", "product": "tangy", "price": 3}],
-    "network": {
-        "kind": "similarity",
-        "degree": 2,
-        "edges": [{"customer": "a", "neighbour": "b", "weight": 1}],
-    },
+    "network": {"kind": "similarity", "degree": 2},
     "behavior": {
         "weights": {"price": 1, "memory": 1, "social": 1, "ideal_point": 1},
         "sharpness": 3,
@@ -195,7 +191,7 @@ RICH = {
     ],
 }
 ODD = [None, "", "x", "edges", "0001-01-01", True, 0, -1, 0.5, 1e-300, 1e300, 10**30, np.nan, np.inf]
-ODD += [[], {}, [[]], [{}], [None], ["x"], {"x": 1}]
+ODD += [{"edges": [{"source": "a", "target": "b", "weight": 2}]}, [], {}, [[]], [{}], [None], ["x"], {"x": 1}]
 
 
 def paths(node):
