@@ -1,89 +1,38 @@
 """Where work runs: on local threads or processes, or on a Dask cluster. Results never depend on which."""
 
 import os
-import pickle
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib.util import find_spec
 from itertools import islice
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
-from typing import Any, TypeVar
-from uuid import uuid4
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from abm.errors import InputError
 from abm.progress import Listener, Progress, listening, report_progress
+
+if TYPE_CHECKING:
+    from abm.cluster import Cluster
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 1024
-CONNECT_SECONDS = 10.0
 QUEUED_ON_CLUSTER = 64  # long calls beyond its threads, so that an adaptive cluster sees a reason to grow
-
-
-class _Cluster:
-    """A connection to a Dask scheduler, which remembers the last few objects that it sent."""
-
-    def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError("A scheduler needs Dask: pip install 'footfall[cluster]'.") from None
-        try:
-            self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError):
-            raise InputError(
-                f"No Dask scheduler answers at '{address}'. Give the address that `dask scheduler` prints."
-            ) from None
-        self.address = address
-        self.sent: deque[tuple[object, Any]] = deque(maxlen=4)
-
-    def send(self, shared: object) -> Any:
-        import cloudpickle
-
-        for known, future in self.sent:
-            if known is shared:
-                return future
-        # Scattered data dies with its worker. The scheduler keeps a task, and can run it again.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "Sending large graph"
-            future = self.client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
-        self.sent.append((shared, future))
-        return future
-
-    def submit(self, call: Callable[[], Any]) -> Any:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "Sending large graph"
-            return self.client.submit(call, key=f"job-{uuid4().hex}")
-
-    def dropped(self) -> ConnectionError:
-        return ConnectionError(f"The Dask scheduler at '{self.address}' dropped the work.")
-
-    def run(self, function: Callable, shared: object, items: list) -> Generator:
-        remote = self.send(shared)
-        # A partial keeps Dask from reading an item's tuples and strings as parts of its graph.
-        calls = [partial(_alone, function, item) for item in items]
-        pending = deque(self.client.map(_call, calls, argument=remote, pure=False))
-        try:
-            while pending:
-                yield pending[0].result()
-                pending.popleft()
-        except CancelledError:
-            raise self.dropped() from None
-        finally:
-            if pending and self.client.status == "running":
-                self.client.cancel(list(pending))
 
 
 @dataclass(frozen=True)
 class _Executor:
     threads: int
-    cluster: _Cluster | None = None
+    cluster: "Cluster | None" = None
 
 
 _SERIAL = _Executor(1)  # what work inside a worker sees
@@ -111,10 +60,18 @@ def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[
         if executor is not _SERIAL:
             cluster = executor.cluster
             if scheduler and not (cluster and cluster.address == scheduler):
-                cluster = _Cluster(scheduler)
+                cluster = _connect(scheduler)
                 stack.callback(cluster.client.close)
             stack.enter_context(_running_on(_Executor(workers or executor.threads, cluster)))
         yield
+
+
+def _connect(address: str) -> "Cluster":
+    if not find_spec("distributed"):
+        raise InputError("A scheduler needs Dask: pip install 'footfall[cluster]'.")
+    from abm.cluster import Cluster
+
+    return Cluster(address)
 
 
 def thread_count() -> int:
@@ -122,8 +79,10 @@ def thread_count() -> int:
     return _current.get().threads
 
 
-def on_cluster() -> bool:
-    return _current.get().cluster is not None
+def saving_to(folder: Path | None, work: Callable[[Path | None], Result]) -> Callable[[], Result]:
+    """`work(folder)` as a call for `each_apart`, whose files reach `folder` even from another machine."""
+    cluster = _current.get().cluster
+    return cluster.saving_to(folder, work) if cluster and folder else partial(work, folder)
 
 
 def spread(
@@ -138,7 +97,8 @@ def spread(
     if len(work) <= 1 and not task:
         return (function(shared, item) for item in work)
     if len(work) > 1 and executor.cluster:
-        results = executor.cluster.run(function, shared, work)
+        # A partial keeps Dask from reading an item's tuples and strings as parts of its graph.
+        results = executor.cluster.run([partial(_alone, function, item) for item in work], shared)
     elif len(work) > 1 and executor.threads > 1:
         results = _on_threads(function, shared, work, executor.threads)
     else:
@@ -169,7 +129,7 @@ def each_apart(
             yield from _as_finished(submit, function, calls, workers + 1)
     else:
         for label, arguments in calls:
-            with ExitStack() if executor is _SERIAL else listening(None):
+            with _silenced(executor):
                 result = _outcome(partial(function, *arguments))
             yield label, result
 
@@ -207,19 +167,19 @@ def _reporting(results: Generator, task: str, total: int) -> Iterator:
             yield result
 
 
-def _call(function: Callable, argument: object) -> Any:
-    return function(argument)
-
-
 def _alone(function: Callable, item: object, shared: object, listener: Listener | None = None) -> Any:
     with _running_on(_SERIAL), listening(listener):
         return function(shared, item)
 
 
+def _silenced(executor: _Executor) -> AbstractContextManager:
+    """A worker's listener is already silent, and is how its work gets cancelled."""
+    return nullcontext() if executor is _SERIAL else listening(None)
+
+
 def _inline(function: Callable, shared: object, items: list, executor: _Executor) -> Generator:
     for item in items:
-        # A worker's listener is already silent, and is how its work gets cancelled.
-        with ExitStack() if executor is _SERIAL else listening(None):
+        with _silenced(executor):
             result = function(shared, item)
         yield result
 

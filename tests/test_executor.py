@@ -8,7 +8,6 @@ import time
 import numpy as np
 import pytest
 
-from abm import executor
 from abm.errors import InputError
 from abm.executor import in_threads, spread, thread_count, using
 from abm.files import write_atomically
@@ -90,7 +89,7 @@ def test_a_forked_child_gets_its_own_threads():
 
 
 def test_bad_settings_are_input_errors(monkeypatch):
-    monkeypatch.setattr(executor, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("abm.cluster.CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match="workers is 0"), using(0):
         pass
     with socket.socket() as silent:

@@ -1,5 +1,6 @@
 """What all events share: whom they reach, and when."""
 
+import inspect
 from contextlib import suppress
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Union
@@ -52,7 +53,8 @@ class Event(Strict):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        EVENTS[cls.model_fields["kind"].default] = cls
+        if "kind" in inspect.get_annotations(cls):
+            EVENTS[cls.model_fields["kind"].default] = cls
 
     def targets(self, market: "Market") -> np.ndarray:
         """The catalog rows that it changes."""

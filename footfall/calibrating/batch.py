@@ -3,9 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,11 @@ import pandas as pd
 
 from abm.documents import validate
 from abm.errors import InputError
-from abm.executor import each_apart, on_cluster
+from abm.executor import each_apart, saving_to
 from abm.files import write_atomically
 from abm.progress import report_progress
 from abm.terms import TERMS
-from calibration.data import Dataset, DataSpec, Source, load_source
+from calibration.data import DataSpec, Source, load_source
 from calibration.job import Job
 from calibration.matrix import Matrix, MatrixJob
 from footfall.calibrating.batch_report import JOBS, Batch, Outcome
@@ -133,9 +134,9 @@ class BatchRun:
                     self._fail(group, error)
                     continue
                 for each in sorted(group, key=lambda each: -len(each.job.wanted_terms)):
-                    saves = self.checkpoints and not on_cluster()  # a cluster has no disk of ours
-                    checkpoints = Path(self.checkpoints or "", each.outcome.job).resolve() if saves else None
-                    yield each, (dataset, _without_tables(each.job), checkpoints, dict(TERMS))
+                    folder = self.checkpoints and (self.checkpoints / each.outcome.job).resolve()
+                    work = saving_to(folder, partial(fit_job, dataset, _without_tables(each.job)))
+                    yield each, (work, dict(TERMS))
 
     def _fail(self, jobs: list[_Pending], error: Exception) -> None:
         if is_disk_full(error):
@@ -181,6 +182,6 @@ def _without_tables(job: Job) -> Job:
     return job.model_copy(update={"data": job.data.model_copy(update=emptied)})
 
 
-def _fit(dataset: Dataset, job: Job, checkpoints: Path | None, terms: dict[str, Any]) -> Result:
+def _fit(work: Callable[[], Result], terms: dict[str, Any]) -> Result:
     TERMS.update(terms)  # another process has not seen the user's own
-    return fit_job(dataset, job, checkpoints)
+    return work()

@@ -1,6 +1,8 @@
 """The commands on a real scheduler with two worker processes, on loopback."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 from distributed import Client, LocalCluster
@@ -34,7 +36,7 @@ def test_a_batch_survives_a_killed_worker(client, shop, unbroken, footfall_comma
         record = Checkpoint.record
 
         def record_or_die(self, *arguments):
-            assert self.path is None, "a worker has no disk in common with the command"
+            assert tmp_path not in self.path.parents, "a worker has no disk in common with the command"
             if len(self) == 2 and not marker.exists():
                 marker.touch()
                 os._exit(1)
@@ -47,6 +49,61 @@ def test_a_batch_survives_a_killed_worker(client, shop, unbroken, footfall_comma
     assert footfall_command("calibrate", shop / "all.yaml", *options).exit_code == 0
     assert marker.exists()
     assert files_of(tmp_path / "out") == unbroken
+
+
+def test_a_search_on_a_worker_resumes(client, shop, unbroken, footfall_command, files_of, tmp_path):
+    scored, out = tmp_path / "scored", tmp_path / "out"
+    scored.touch()
+
+    def count_generations(fail_after):
+        from calibration.search import checkpoint
+
+        record = vars(checkpoint).setdefault("plain_record", checkpoint.Checkpoint.record)
+
+        def counted(self, *arguments):
+            if len(self) == fail_after:
+                raise MemoryError
+            with scored.open("a") as file:
+                file.write(".")
+            record(self, *arguments)
+
+        checkpoint.Checkpoint.record, checkpoint.SAVE_EVERY_SECONDS = counted, 0
+
+    arguments = ["calibrate", shop / "all.yaml", "-o", out, "--scheduler", client.scheduler.address]
+    client.run(count_generations, 3)
+    assert footfall_command(*arguments).exit_code == 1
+    assert scored.read_text() == "." * 6
+    client.run(count_generations, None)
+    assert footfall_command(*arguments, "--resume").exit_code == 0
+    assert scored.read_text() == "." * 10
+    assert files_of(out) == unbroken
+
+
+OWN_CLASSES = """
+import sys
+from typing import Literal
+import footfall
+
+class Itch(footfall.Term):
+    name = "itch"
+    parameters = (footfall.Parameter("itchiness", 1, 0, 2),)
+    def values(self, block):
+        return self.itchiness * block.shelf.price[block.row]
+
+class Doubling(footfall.Event):
+    kind: Literal["doubling"] = "doubling"
+    def apply(self, shelf, cells, market):
+        shelf.price[cells] *= 2
+
+scenario = {"products": {"generate": 4}, "steps": 2, "consumers": {"count": 100}}
+scenario |= {"behavior": {"weights": {"itch": 1}}, "events": [{"kind": "doubling", "start": 2}]}
+study = {"scenario": scenario, "vary": {"behavior.itchiness": [0, 2]}, "replicates": 2}
+assert footfall.sweep(study, scheduler=sys.argv[1]).points.equals(footfall.sweep(study).points)
+"""
+
+
+def test_a_scripts_own_terms_and_events_reach_the_workers(client):
+    subprocess.run([sys.executable, "-c", OWN_CLASSES, client.scheduler.address], check=True)
 
 
 @pytest.mark.parametrize(

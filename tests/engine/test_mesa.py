@@ -11,6 +11,8 @@ import pytest
 import abm.model
 from abm.consumer import Consumer
 from abm.errors import InputError
+from abm.events import Promotion
+from abm.events.base import EVENTS
 from abm.market import Market
 from abm.model import MarketModel
 from abm.terms import TERMS, Parameter, Term
@@ -144,3 +146,11 @@ def test_finished_models_are_freed_without_waiting_for_the_collector(monkeypatch
     finally:
         gc.enable()
     assert most <= 52
+
+
+def test_only_a_class_that_names_a_kind_registers_an_event():
+    before = dict(EVENTS)
+
+    class Unnamed(Promotion): ...
+
+    assert before == EVENTS
