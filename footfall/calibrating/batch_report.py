@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from shutil import copytree
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -108,8 +109,11 @@ class Batch(Result):
         return self.unsaved.get(job) or load_result((self.folder or Path()) / JOBS / job)
 
     def write_extras(self, folder: Path) -> None:
-        for job, result in self.unsaved.items():
-            result.save(folder / JOBS / job)
+        for job in self.weights["job"]:
+            if job in self.unsaved:
+                self.unsaved[job].save(folder / JOBS / job)
+            elif self.folder:  # saved again, elsewhere
+                copytree(self.folder / JOBS / job, folder / JOBS / job)
 
     def exit_status(self) -> int:
         statuses = set(self.comparison["status"])
@@ -196,9 +200,7 @@ def _charts(done: pd.DataFrame) -> list[Block]:
                 "value_format": spec,
                 "horizontal": len(largest) > 6,
             }
-            figures.append(
-                charts.bars(
-                    means, "category", score, by="model", value_title=title.partition(" (")[0], **style
-                )
-            )
+            axis = title.partition(" (")[0]
+            with charts.shared_colors({rival_name: charts.GREY}):
+                figures.append(charts.bars(means, "category", score, by="model", value_title=axis, **style))
     return list(figures)

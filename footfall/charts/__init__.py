@@ -6,10 +6,12 @@ A figure is a plain dict that is ready for JSON; `plotly.graph_objects.Figure(ch
 from footfall.charts.general import bars, heat_map, lines, scatter
 from footfall.charts.market import city_map, grid_map, metric_curves, product_map
 from footfall.charts.shares import leaders_and_other, shares_over_time
-from footfall.charts.theme import CONFIG, OTHER, Chart, series_colors, shared_colors
+from footfall.charts.theme import CONFIG, GREY, INK, OTHER, Chart, series_colors, shared_colors
 
 __all__ = [
     "CONFIG",
+    "GREY",
+    "INK",
     "OTHER",
     "Chart",
     "bars",

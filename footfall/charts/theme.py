@@ -19,7 +19,7 @@ SEQUENTIAL = [[0, "#f5f9fc"], [0.5, "#56b4e9"], [1, "#023858"]]
 DIVERGING = [[0, "#d55e00"], [0.5, "#fafafa"], [1, "#0072b2"]]
 OTHER = "All others"
 CONFIG = {"responsive": True, "displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
-LONGEST_LABEL = 36
+LONGEST_LABEL = 40
 
 _remembered: ContextVar[dict[str, str] | None] = ContextVar("colors", default=None)
 
@@ -44,7 +44,7 @@ def series_colors(names: Iterable[object]) -> dict[str, str]:
         free = [color for color in PALETTE if color not in colors.values()] or list(PALETTE)
         if name in (OTHER, ""):
             colors[name] = GREY if name else PALETTE[0]
-        elif remembered.get(name) in free:
+        elif name in remembered and (remembered[name] in free or remembered[name] not in PALETTE):
             colors[name] = remembered[name]
         else:
             colors[name] = min(free, key=uses.__getitem__)

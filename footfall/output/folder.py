@@ -36,6 +36,7 @@ class ResultFolder:
         try:
             contents = write(draft)
             names = sorted(file.relative_to(draft).as_posix() for file in draft.rglob("*") if file.is_file())
+            self._spare_inputs(names)
             manifest = self.provenance.manifest(files=names, **contents)
             (draft / MANIFEST).write_text(json_text(manifest), encoding="utf-8")
             self._remove_earlier_result()
@@ -45,13 +46,21 @@ class ResultFolder:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
+    def _spare_inputs(self, names: list[str]) -> None:
+        inputs = {source.get("path") for source in self.provenance.inputs}
+        for name in names:
+            if str((self.path / name).resolve()) in inputs:
+                raise InputError(
+                    f"Writing to {self.path} would destroy {name}, which this result is made from. "
+                    "Choose another folder."
+                )
+
     def _remove_earlier_result(self) -> None:
-        """Only what the earlier manifest lists goes, and never an input of this run."""
+        """Only what the earlier manifest lists goes."""
         earlier = self._earlier_manifest().get("files", [])
         (self.path / MANIFEST).unlink(missing_ok=True)
-        inputs = {source.get("path") for source in self.provenance.inputs}
         for file in ((self.path / name).resolve() for name in earlier):
-            if file.is_relative_to(self.path.resolve()) and str(file) not in inputs:
+            if file.is_relative_to(self.path.resolve()):
                 file.unlink(missing_ok=True)
 
     def _earlier_manifest(self) -> dict[str, Any]:
@@ -67,6 +76,7 @@ class ResultFolder:
         return all(entry.name == WORK for entry in self.path.iterdir()) and not self._has_checkpoints()
 
     def _start(self, resume: bool, overwrite: bool) -> None:
+        self._spare_inputs(self._earlier_manifest().get("files", []))
         record = self.path / WORK / "fingerprint"
         finished = self._earlier_manifest().get("fingerprint")
         earlier = record.read_text(encoding="ascii") if record.is_file() else finished

@@ -21,9 +21,8 @@ from abm.errors import InputError
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 Input: TypeAlias = Path | pd.DataFrame
-Hashes: TypeAlias = dict[
-    Path | int, str | None
-]  # by a file's path, or the id of a DataFrame that is still alive
+Hashes: TypeAlias = dict[Path | int, str | None]
+"""By a file's path, or the id of a DataFrame that is still alive."""
 
 
 def _rows_or_path(source: Input) -> Any:

@@ -82,3 +82,9 @@ def test_a_worker_that_dies_takes_only_its_own_call():
 def test_the_example_has_five_categories_and_three_models():
     cells, _ = load_job(examples_folder() / "calibrate_five_categories.yaml").cells(None)
     assert len({(document["data"]["category"], document["model"]) for _, document in cells}) == 15
+
+
+def test_a_batch_saved_again_takes_its_jobs_along(shop, tmp_path):
+    batch = footfall.calibrate([shop / "tea.yaml"], out=tmp_path / "first")
+    batch.save(tmp_path / "second")
+    assert batch["tea"].folder == tmp_path / "second" / "jobs" / "tea"

@@ -46,10 +46,16 @@ def test_nothing_is_overwritten_unasked(result, tmp_path):
     assert names(tmp_path) == {"notes.txt", "summary.json", "report.html", "manifest.json"}
 
 
-def test_overwriting_keeps_the_inputs_of_the_new_run(result, tmp_path):
-    sales = result.save(tmp_path) / "sales.csv"
-    perform("run", lambda _: footfall.Result(), settings={"table": sales}, out=tmp_path, overwrite=True)
-    assert sales.exists()
+def test_overwriting_never_destroys_an_input(result, tmp_path):
+    sales = result.save(tmp_path / "earlier") / "sales.csv"
+    before = names(sales.parent)
+    with pytest.raises(InputError, match=r"would destroy sales\.csv"):
+        perform("run", interrupted, settings={"table": sales}, out=sales.parent, overwrite=True)
+    assert names(sales.parent) == before
+    (own := tmp_path / "sales.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"would destroy sales\.csv"):
+        perform("run", lambda _: result, settings={"table": own}, out=tmp_path, overwrite=True)
+    assert own.read_text() == "mine"
 
 
 def test_bad_input_leaves_no_folder_and_loses_no_result(result, tmp_path):
