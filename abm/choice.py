@@ -54,6 +54,13 @@ class Utility:
             add_rows(form, utility, weight, rows)
         return utility
 
+    def greatest_lead(self, other: "Utility") -> np.ndarray:
+        """For each occasion, the most by which a product's utility here exceeds its utility in `other`."""
+        by_shelf = not (self._weighted or other._weighted) and self._base.shape == other._base.shape
+        if by_shelf and np.array_equal(self._row, other._row):
+            return (self._base - other._base).max(axis=1)[self._row]
+        return np.concatenate([(self(rows) - other(rows)).max(axis=1) for rows in self.pieces()])
+
     def pick(self, logit: np.ndarray, keys: np.ndarray, product_keys: np.ndarray) -> np.ndarray:
         """As the function `pick`. A large block is worth a kernel that is compiled for its mix of forms."""
         if len(keys) * self.width <= _CELLS:

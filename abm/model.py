@@ -35,6 +35,7 @@ ARRIVAL_RANGE = 1 << 15  # consumers, whose keys and rates fit the L2 cache
 BLOCK_OCCASIONS = 8192
 BLOCK_CELLS = 1 << 22  # bounds what a term that returns a dense array allocates
 THREADED_FROM = 1500  # occasions a day; below this, handing work to threads costs more than it saves
+MAX_GAIN = 1e3  # an empty shelf is worth minus infinity
 COLLECT_AFTER = 500_000  # consumers in earlier models
 
 
@@ -42,6 +43,19 @@ def _setting_path(name: str) -> str:
     if name.partition(":")[0] in (*TERMS, TREMBLING_HAND):
         return f"behavior.weights.{name}"
     return f"behavior.{name}" if name in Behavior.known_keys() else name
+
+
+def coefficient_errors(market: Market, replicate: int) -> dict[str, float]:
+    """A replicate's draw of how far a fit's coefficients are from the truth."""
+    spec, luck = market.scenario, stream(market.scenario.seed, replicate, "coefficients")
+    return spec.uncertainty.draw(np.random.default_rng(luck)) if spec.uncertainty else {}
+
+
+def appeal_errors(market: Market, replicate: int) -> np.ndarray:
+    """The same for each product's appeal, in standard errors."""
+    return normal(
+        market.product_keys.astype(np.uint64), int(stream(market.scenario.seed, replicate, "appeal"))
+    )
 
 
 class MarketModel(mesa.Model):
@@ -72,15 +86,13 @@ class MarketModel(mesa.Model):
         self.replicate, self.day = replicate, 0
         super().__init__(rng=int(self.luck("mesa")))
         self._scenario = None  # else Mesa 3.5's SolaraViz resets with a `scenario` of its own kind
-        errors = {}
-        if uncertain and market.scenario.uncertainty:
-            errors = market.scenario.uncertainty.draw(np.random.default_rng(self.luck("coefficients")))
+        errors = coefficient_errors(market, replicate) if uncertain else {}
         self.coefficients = (coefficients or market.coefficients).shifted(errors)
         self.demand = CategoryDemand(market, errors)
         self.terms = market.terms(self.coefficients.terms)
         for term in self.terms:
             if uncertain and isinstance(term, Appeal):
-                term.miss_by(normal(market.product_keys.astype(np.uint64), int(self.luck("appeal"))))
+                term.miss_by(appeal_errors(market, replicate))
         self.sales = Sales(market)
         self.recorders: list[Callable[[Purchases], None]] = [self.sales.record]
         """Each is called with every day's purchases."""
@@ -208,6 +220,10 @@ class MarketModel(mesa.Model):
 
     def shop(self, block: Block) -> Purchases:
         """Draw what each occasion buys. A replay takes that from its log."""
+        if self.demand.responds and not (self.platform or self.own_choosers):
+            tempted = self.may_buy(block)
+            tempted[0] = True  # no block is empty
+            block = block.take(np.flatnonzero(tempted))
         values = self.values(block)
         column = liked = self.choose(block, values)
         if self.demand.responds:
@@ -238,24 +254,42 @@ class MarketModel(mesa.Model):
         utility = Utility(block.per_shelf(block.shelf.absent), values, beta, mode)
         return utility.pick(logit.take(mode), block.key, self.market.product_keys[block.products])
 
+    def may_buy(self, block: Block) -> np.ndarray:
+        """False for trips that end in nothing whatever the tastes, as most trips to a whole store do."""
+        regular, most = self._at_regular_shelf(block), np.zeros(1)
+        if regular is not block:
+            nothing: list[Values] = [[] for _ in self.terms]
+            today, before = (self.utility(b, self.revalued(b, nothing)) for b in (block, regular))
+            most = today.greatest_lead(before).clip(-MAX_GAIN, MAX_GAIN) + 1e-3  # beyond any rounding
+        return self.demand.buys(block.consumer, most, block.key)
+
     def gain(self, block: Block, values: list[Values]) -> np.ndarray | float:
         """How much more today's shelf is worth to each shopper than the regular shelf."""
-        timeline = self.market.timeline
-        shelf = timeline.regular(block.local)
-        if block.shelf is shelf:
+        regular = self._at_regular_shelf(block)
+        if regular is block:
             return 0.0
-        shelf, row = shelf.narrowed(timeline.rows(block.local, block.store, block.segment))
-        regular = replace(block, shelf=shelf, row=row, position=None)
-        usual = [
-            as_values(term.values(regular), block.shape) if term.reads_shelf and forms else forms
-            for term, forms in zip(self.terms, values, strict=True)
-        ]
-        today, before = self.utility(block, values), self.utility(regular, usual)
+        today, before = self.utility(block, values), self.utility(regular, self.revalued(regular, values))
         logit = self.coefficients.logit[block.segment]
         gains = [
             inclusive_value(today(r), logit[r]) - inclusive_value(before(r), logit[r]) for r in today.pieces()
         ]
-        return np.concatenate(gains).clip(-1e3, 1e3)
+        return np.concatenate(gains).clip(-MAX_GAIN, MAX_GAIN)
+
+    def _at_regular_shelf(self, block: Block) -> Block:
+        market = self.market
+        shelf = market.timeline.regular(block.local)
+        if block.shelf is shelf:
+            return block
+        segment = _of_consumers(market.population.segment, len(market.segments), block.consumer)
+        shelf, row = shelf.narrowed(market.timeline.rows(block.local, block.store, segment))
+        return replace(block, shelf=shelf, row=row, position=None)
+
+    def revalued(self, block: Block, values: list[Values]) -> list[Values]:
+        """`values` of the same occasions, with those that depend on the shelf worked out for this one."""
+        return [
+            as_values(term.values(block), block.shape) if term.reads_shelf and used else forms
+            for term, used, forms in zip(self.terms, self.coefficients.used, values, strict=True)
+        ]
 
     def observers(self) -> list[Callable[[Purchases], None]]:
         """Stable terms estimate what a promotion cannot change, so they learn from real purchases only."""

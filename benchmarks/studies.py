@@ -12,6 +12,7 @@ import lightgbm
 import numpy as np
 
 import footfall
+from abm.ensemble import Run
 from abm.market import Market
 from abm.model import MarketModel
 from abm.values import dense
@@ -48,10 +49,9 @@ def pairing(replicates: int) -> None:
     markets = [Market(base), Market(variant)]
     groups = Groups(markets, {})
     row = groups.labels.get_loc(("product", product))
+    runs = [*map(Run, range(replicates))]
     expected = [
-        np.array(
-            [measure(market, groups, market.catalog.cost, r).totals[0, row, 0] for r in range(replicates)]
-        )
+        np.array([run.totals[0, row, 0] for run in measure(market, groups, market.catalog.cost, runs)])
         for market in markets
     ]
     independent = sum(units.var(ddof=1) for units in drawn)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from itertools import product as combinations
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from abm.documents import Overrides, validate
+from abm.ensemble import Run, batches
 from abm.errors import InputError
 from abm.executor import spread
 from abm.market import Market
@@ -106,9 +108,9 @@ def _labels(*axes: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _run(shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, bool, int]) -> Outcome:
-    (markets, groups, costs), (market, uncertain, replicate) = shared, job
-    return measure(markets[market], groups, costs[market], replicate, uncertain)
+def _run(shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, list[Run]]) -> list[Outcome]:
+    (markets, groups, costs), (market, runs) = shared, job
+    return measure(markets[market], groups, costs[market], runs)
 
 
 @one_blas_thread
@@ -130,9 +132,10 @@ def compare_markets(
     groups = Groups(markets, named | ({} if focus is None else {("focus", "focus"): focus}))
     unit_costs, draws = costs.per_unit(markets), [False, True][: 1 + any(map(is_uncertain, markets))]
     replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if len(draws) > 1 else REPLICATES)))
-    jobs = combinations(range(len(markets)), draws, replicates)
-    with threads_for(base):
-        done = iter(list(spread(_run, (markets, groups, unit_costs), jobs, "Comparing")))
+    each = batches(base, [Run(replicate, uncertain) for uncertain in draws for replicate in replicates])
+    jobs = combinations(range(len(markets)), each)
+    with threads_for(base, len(each[0])):
+        done = chain(*spread(_run, (markets, groups, unit_costs), jobs, "Comparing"))
     runs = [[[next(done) for _ in replicates] for _ in draws] for _ in markets]
     launches = [not each.catalog.ids.isin(base.catalog.ids).all() for each in variants.values()]
     tables = {

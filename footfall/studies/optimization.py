@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field, TypeAdapter
 
 from abm.documents import Overrides, name_of
+from abm.ensemble import Run
 from abm.errors import InputError, blame
 from abm.events import AnyEvent
 from abm.executor import spread
@@ -110,7 +111,7 @@ class _Problem:
     def score(self, plan: Plan | None) -> dict[str, float]:
         market = self.market if plan is None else self.market_of(plan)
         cost = self.spec.per_unit([self.market, market])[1]
-        runs = [measure(market, self.groups, cost, number) for number in range(self.spec.search_replicates)]
+        runs = measure(market, self.groups, cost, [*map(Run, range(self.spec.search_replicates))])
         return dict(zip(MEASURES, np.mean([run.totals[0, 1] for run in runs], axis=0), strict=True))
 
     def shortfall(self, scores: dict[str, float]) -> float:

@@ -1,17 +1,17 @@
-"""One run of a market, measured for groups of products."""
+"""Runs of a market, measured for groups of products."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from abm.ensemble import Ensemble, Run, batches
 from abm.executor import using
 from abm.market import Market
 from abm.mixture import choice_probabilities
-from abm.model import MarketModel
-from abm.occasions import Block, Purchases
+from abm.occasions import Block
 from abm.values import Values
 from footfall.studies.runs import finish, ratio
 
@@ -20,6 +20,7 @@ MEASURES = [*AMOUNTS, "share", "penetration", "repeat_rate"]
 MOST_PRODUCTS_OVER_TIME = 1000
 LEADING_METRICS = ["click_through", "conversion", "concentration"]
 EVERYONE = "all"
+SAMPLED = 3  # trips per purchase
 _NO_METRICS = pd.MultiIndex.from_arrays([[], []], names=["metric", "segment"])
 
 
@@ -54,50 +55,57 @@ class Outcome:
     metrics: pd.Series  # by metric and segment
 
 
-class _Expecting(MarketModel):
+class _Expecting(Ensemble):
     """Also adds up what each occasion was likely to buy, which is far less noisy than what it drew."""
 
-    expected: np.ndarray  # (steps, segments, products, units and revenue)
+    def __init__(self, market: Market, runs: Sequence[Run]) -> None:
+        super().__init__(market, runs)
+        self.expected = np.zeros((market.scenario.steps, len(self.coefficients.beta), len(market.catalog), 2))
+        """(steps, runs × segments, products, units and revenue)"""
+        self.bought = [np.zeros((2, 0), np.int32)]
+        self.recorders.append(lambda day: self.bought.append(np.array([day.consumer, day.product])))
+        self._sampled = np.minimum(1, SAMPLED * self.demand.buy_probability(np.r_[: len(self.run_of)], 0.0))
+
+    def _in_sample(self, block: Block) -> np.ndarray:
+        """Where purchases are rare, a sample of the trips stands for all. No event changes which."""
+        return self.demand.luck(block.key) < self._sampled[block.consumer]
+
+    def may_buy(self, block: Block) -> np.ndarray:
+        return super().may_buy(block) | self._in_sample(block)
 
     def choose(self, block: Block, values: list[Values]) -> np.ndarray:
         if not self.demand.responds:
-            self._expect(block, values, 0.0)
+            self._expect(block, values, np.ones(len(block)))
         return super().choose(block, values)
 
     def gain(self, block: Block, values: list[Values]) -> np.ndarray | float:
         gain = super().gain(block, values)
-        self._expect(block, values, gain)
+        stands_for = self._in_sample(block) / self._sampled[block.consumer]
+        self._expect(block, values, stands_for * self.demand.buy_probability(block.consumer, gain))
         return gain
 
-    def _expect(self, block: Block, values: list[Values], gain: np.ndarray | float) -> None:
+    def _expect(self, block: Block, values: list[Values], purchases: np.ndarray) -> None:
         shelf, totals = block.shelf, self.expected[self.current_step - 1, :, block.products]
         units = choice_probabilities(block, values, self.coefficients)
         price = shelf.price if len(shelf.price) == 1 else shelf.price[block.row]
         if self.demand.several:
             units *= self.demand.mean_quantity(block.consumer[:, None], np.r_[block.products], price)
-        buys = self.demand.buy_probability(block.consumer, gain)
-        weights = ((np.arange(len(totals))[:, None] == block.segment) * buys).astype(np.float32)
+        weights = ((np.arange(len(totals))[:, None] == block.segment) * purchases).astype(np.float32)
         totals[..., 0] += (sold := weights @ units)
         price = np.fmax(price, 0)
         totals[..., 1] += sold * price if len(price) == 1 else weights @ (units * price)
 
 
-def measure(
-    market: Market, groups: Groups, cost: np.ndarray, replicate: int, uncertain: bool = False
-) -> Outcome:
-    model, days = (
-        _Expecting(market, replicate=replicate, uncertain=uncertain),
-        list[tuple[np.ndarray, np.ndarray]](),
-    )
-    model.expected = np.zeros((market.scenario.steps, len(market.segments), len(market.catalog), 2))
+def measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Run]) -> list[Outcome]:
+    return [each for some in batches(market, runs) for each in _measure(market, groups, cost, some)]
 
-    def keep(bought: Purchases) -> None:
-        days.append((bought.consumer, bought.product))
 
-    model.recorders.append(keep)
+def _measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Run]) -> Iterator[Outcome]:
+    model = _Expecting(market, runs)
     with using(workers=1):  # sums then have one order
         finish(model)
     members = groups.members[:, groups.products.get_indexer(market.catalog.ids)].tocsr()
+    consumer, product = np.concatenate(model.bought, axis=1)
 
     def amounts(sold: np.ndarray, members: sparse.csr_array) -> np.ndarray:
         units, revenue = sold[..., 0], sold[..., 1]
@@ -107,11 +115,14 @@ def measure(
     def with_everyone(by_segment: np.ndarray) -> np.ndarray:
         return np.concatenate([by_segment.sum(axis=0, keepdims=True), by_segment])[: len(groups.segments)]
 
-    totals = amounts(with_everyone(model.expected.sum(axis=0)), members)
-    people, buyers, repeaters = map(with_everyone, _buyers(market, days, members))
-    rates = [ratio(totals[..., 0], totals[:, :1, 0]), ratio(buyers, people), ratio(repeaters, buyers)]
-    by_step = amounts(model.expected.sum(axis=1), members[: groups.followed])
-    return Outcome(np.dstack([totals, *rates]), by_step, _over_the_run(model.metrics()))
+    for number, expected in enumerate(np.split(model.expected, len(runs), axis=1)):
+        own = model.run_of[consumer] == number
+        totals = amounts(with_everyone(expected.sum(axis=0)), members)
+        reach = _buyers(market, consumer[own] % len(market.population), product[own], members)
+        people, buyers, repeaters = map(with_everyone, reach)
+        rates = [ratio(totals[..., 0], totals[:, :1, 0]), ratio(buyers, people), ratio(repeaters, buyers)]
+        by_step = amounts(expected.sum(axis=1), members[: groups.followed])
+        yield Outcome(np.dstack([totals, *rates]), by_step, _over_the_run(model.metrics()))
 
 
 def _over_the_run(metrics: pd.DataFrame) -> pd.Series:
@@ -126,11 +137,10 @@ def _over_the_run(metrics: pd.DataFrame) -> pd.Series:
 
 
 def _buyers(
-    market: Market, days: list[tuple[np.ndarray, np.ndarray]], members: sparse.csr_array
+    market: Market, consumer: np.ndarray, product: np.ndarray, members: sparse.csr_array
 ) -> list[np.ndarray]:
     """By segment: its people; and per group, how many of them bought at least once, and at least twice."""
     segment, shape = market.population.segment, (len(market.segments), members.shape[0])
-    consumer, product = np.concatenate([np.zeros((2, 0), np.int32), *map(np.array, days)], axis=1)
     bought = sparse.csr_array((np.ones(len(product)), (consumer, product)), (len(segment), members.shape[1]))
     counts = (bought @ members.T).tocoo()
     cell = segment[counts.row].astype(np.int64) * shape[1] + counts.col

@@ -31,10 +31,12 @@ def scenario_for(
     return load_scenario(getattr(source, "scenario", source), changes, seed)
 
 
-def threads_for(market: Market) -> AbstractContextManager[None]:
+def threads_for(market: Market, runs: int = 1) -> AbstractContextManager[None]:
     """A small market's days are spent in Python, where threads only wait for each other. A cluster stays."""
     catalog, rate = market.catalog, market.population.purchase_rate.sum() / market.scenario.step_days
-    is_small = rate * (len(catalog) / len(catalog.markets) + 50) / len(catalog.markets) < THREADS_PAY_FROM
+    is_small = (
+        runs * rate * (len(catalog) / len(catalog.markets) + 50) / len(catalog.markets) < THREADS_PAY_FROM
+    )
     return using(workers=1 if is_small else None)
 
 

@@ -9,7 +9,6 @@ from abm.choice import ABSENT, inclusive_value, probabilities
 from abm.mixture import mode_probabilities
 from abm.model import MarketModel
 from abm.occasions import Block, Occasions
-from abm.values import as_values
 
 CELLS = 1 << 17
 _TINY = 1e-30
@@ -90,7 +89,7 @@ class Choices:
         if not demand.several:
             return np.ones((1, block.shape[1]), np.float32)
         price = block.shelf.price[block.row if len(block.shelf.price) > 1 else slice(None)] * price_factor
-        return demand.mean_quantity(block.consumer[:, None], np.r_[block.products], price).astype(np.float32)
+        return demand.mean_quantity(block.consumer[:, None], np.r_[block.products], price)
 
     def _moved(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The change in each asked product's probability, and in the shelf's worth, as its utility shifts."""
@@ -112,11 +111,7 @@ class Choices:
         dearer = replace(
             self.block, shelf=replace(shelf, price=shelf.price * factor, regular=shelf.regular * factor)
         )
-        values = [
-            as_values(term.values(dearer), dearer.shape) if term.reads_shelf and forms else forms
-            for term, forms in zip(model.terms, self.values, strict=True)
-        ]
-        shift = (model.utility(dearer, values)() - self.utility)[:, self.asked]
+        shift = (model.utility(dearer, model.revalued(dearer, self.values))() - self.utility)[:, self.asked]
         return self._response(*self._moved(shift), self._units(), self._units(factor), stays=True)
 
     def removal(self) -> Response:

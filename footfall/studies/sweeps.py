@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from abm.documents import Overrides, name_of
+from abm.ensemble import Run
 from abm.errors import InputError, blame, suggest
 from abm.executor import spread
 from abm.files import write_atomically
@@ -100,7 +101,7 @@ def _run_point(spec: SweepStudy, scenario: Scenario) -> dict[str, dict[str, Any]
     with blame("focus"):
         focus = spec.focus.ids(market) if spec.focus else market.catalog.ids
     groups, [cost] = Groups([market], {("focus", "focus"): focus}), spec.per_unit([market])
-    runs = [measure(market, groups, cost, replicate) for replicate in range(spec.runs_per_point)]
+    runs = measure(market, groups, cost, [*map(Run, range(spec.runs_per_point))])
     totals = np.array([run.totals[0] for run in runs])
     products = totals[:, -len(groups.products) :]
     measures = {name: totals[:, 1, i] for i, name in enumerate(MEASURES) if spec.focus or name != "share"}
