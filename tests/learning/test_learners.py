@@ -69,8 +69,9 @@ def values(model, term=0):
 def test_all_cells_of_the_gittins_table():
     computed = [[footfall.gittins_index(wins, losses) for wins in range(10)] for losses in range(10)]
     published = np.array(GITTINS.split(), float).reshape(10, 10)
-    # The index for 8 wins and 3 losses is 0.7395498, a hair below the tie that the table rounds up.
-    assert np.abs(computed - published).max() < 0.00005 + 1e-6
+    assert np.argwhere(np.round(computed, 4) != published).tolist() == [[3, 8]]
+    # The table rounds that cell the wrong way. Bisection in 40 digits, bounded from both sides, gives this.
+    assert computed[3][8] == pytest.approx(0.739549815, abs=1e-9)
 
 
 def test_gittins_index_falls_to_the_mean_with_the_horizon():
