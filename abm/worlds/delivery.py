@@ -15,6 +15,14 @@ from abm.worlds.spec import LEVELS, DeliverySpec
 if TYPE_CHECKING:
     from abm.market import Market
 
+HOURS = ["opens_at", "closes_at"]
+
+
+def is_open(hour: np.ndarray, opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
+    """Hours may run past midnight, and a blank one is midnight."""
+    opens, closes = np.nan_to_num(opens), np.nan_to_num(closes)
+    return ((hour - opens) % 24 < (closes - opens) % 24) | ((closes - opens) % 24 == 0)
+
 
 class Delivery:
     """Day-parts, journeys and districts are keyed draws, the same whenever they are asked for."""
@@ -24,12 +32,11 @@ class Delivery:
         self.market, self.spec = market, spec
         self.day_parts = pd.Index(list(spec.day_parts), name="day_part")
         self._part_shares = np.array([part.share for part in spec.day_parts.values()])
-        hour = np.array([[part.hour] for part in spec.day_parts.values()])
-        opens, closes = catalog.numbers("opens_at"), catalog.numbers("closes_at")
+        self._hours = np.array([part.hour for part in spec.day_parts.values()])
+        opens, closes = map(catalog.numbers, HOURS)
         for product in catalog.ids[(np.fmin(opens, closes) < 0) | (np.fmax(opens, closes) > 24)][:1]:
             raise InputError(f"products: the opens_at and closes_at of '{product}' must be hours, 0 to 24.")
-        opens, closes = np.nan_to_num(opens), np.nan_to_num(closes, nan=24)
-        self._open = ((hour - opens) % 24 < (closes - opens) % 24) | ((closes - opens) % 24 == 0)
+        self._open = is_open(self._hours[:, None], opens, closes)
         self._first_step = np.nan_to_num(catalog.numbers("first_step"), nan=1)
         self._last_step = np.nan_to_num(catalog.numbers("last_step"), nan=np.inf)
         stated = population.numbers("first_step", np.nan, 1, MAX_STEPS)
@@ -112,7 +119,12 @@ class Delivery:
         catalog = self.market.catalog
         district = self.district(bought.consumer, catalog.local[bought.product])
         table = self.places.take(district).reset_index(drop=True)
-        table["day_part"] = self.day_parts[self.day_part(bought.key)]
+        part = self.day_part(bought.key)
+        table["day_part"] = self.day_parts[part]
+        # The seconds keep two orders of one day-part from looking like two lines of one order.
+        moment = (self._hours[part] * 60 + 1e-6) // 1 * 60 + uniform(bought.key, "second") * 60 // 1
+        which, seconds = pd.factorize(moment)
+        table["time"] = pd.Categorical.from_codes(which, pd.to_datetime(seconds, unit="s").strftime("%T"))
         if "cuisine" in catalog.table:
             table["cuisine"] = catalog.table["cuisine"].array.take(bought.product)
         if "delivery_time" in catalog.table:

@@ -8,6 +8,7 @@ import pandas as pd
 from abm.documents import Document
 from abm.terms import term_class
 from abm.terms.listing import PRIOR_RATINGS
+from calibration.learners.hours import with_hours
 
 LISTING = ["mean_rating", "rating_count"]
 
@@ -32,25 +33,33 @@ def listings_of(log: pd.DataFrame) -> np.ndarray | None:
 
 
 def without_later_ratings(products: pd.DataFrame, log: pd.DataFrame) -> pd.DataFrame:
-    """The products, by id, without their public ratings if the log shows that those came after its start."""
-    if listings_of(log) is None or "mean_rating" not in products:
-        return products
-    shown = log.sort_values("date").groupby("product")[[name for name in LISTING if name in log]]
-    first, last = shown.first(), shown.last()
-    listed = products.reindex(index=first.index, columns=first.columns).apply(pd.to_numeric, errors="coerce")
-    later = ((listed - last).abs().sum() < (listed - first).abs().sum()).any()
-    if later or ("rating_count" in first and (listed["rating_count"] > first["rating_count"]).any()):
-        return products.drop(columns=LISTING, errors="ignore")
-    return products
+    """The products, by id, without their public ratings unless the orders show that those came first.
+
+    A table is usually exported after its log, and its ratings then hold the held-out orders.
+    """
+    if "mean_rating" in products and listings_of(log) is not None:
+        shown = log.sort_values("date").groupby("product")[[name for name in LISTING if name in log]]
+        first, last = shown.first(), shown.last()
+        listed = products.reindex(index=first.index, columns=first.columns)
+        listed = listed.apply(pd.to_numeric, errors="coerce")
+        later = ((listed - last).abs().sum() < (listed - first).abs().sum()).any()
+        if not later and not (listed.filter(["rating_count"]) - first).gt(0).any(axis=None):
+            return products
+    # In a log without ratings, a mean rating is a fact like any other. A count still counts its orders.
+    unrated = outcomes_of(log) is None and listings_of(log) is None
+    return products.drop(columns="rating_count" if unrated else LISTING, errors="ignore")
 
 
 def with_world(log: pd.DataFrame, products: pd.DataFrame, terms: Iterable[str]) -> Document:
-    """The `world` in which fitted learners go on learning. It adds each product's quality to `products`."""
-    outcomes = outcomes_of(log)
-    if not any(term_class(name).learns for name in terms):
-        return {}
+    """The `world` and `delivery` in which fitted customers go on. It completes `products` for them."""
+    if not any(term_class(name.removeprefix("untried:")).learns for name in terms):
+        return with_hours(log, products)
     _rewind_listings(log, products)
-    if outcomes is None:
+    return with_hours(log, products) | _with_quality(log, products)
+
+
+def _with_quality(log: pd.DataFrame, products: pd.DataFrame) -> Document:
+    if (outcomes := outcomes_of(log)) is None:
         return {}
     known = np.isfinite(outcomes)
     seen = pd.Series(outcomes[known]).groupby(log["product"].to_numpy()[known])

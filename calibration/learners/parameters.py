@@ -7,10 +7,12 @@ import numpy as np
 from abm.learning import Learner
 from abm.randomness import keys_of, uniform
 from abm.terms import term_class
+from abm.worlds.delivery import HOURS
 from calibration.fitting.fit import Fit
 from calibration.fitting.newton import Prior
 from calibration.fitting.problem import Problem
 from calibration.fitting.profile import Profile
+from calibration.learners.outcomes import LISTING
 from calibration.search import Dimension, SearchResult
 
 SAMPLE_CELLS = 2_000_000
@@ -54,12 +56,13 @@ def search_parameters(
     start = np.array([fit.settings[name] for name in names])
     found = problem.search(loss, dimensions, max(1, EVALUATIONS * len(names)), start)
     value_at(found.best.tolist())
-    intervals = {each.name: profile.refine(each) for each in parameters}
+    # Twice round, since the first ones are refined while the others are still rough.
+    intervals = {each.name: profile.refine(each) for each in parameters * min(2, len(parameters))}
     return profile.best, found, intervals
 
 
 def learner_notes(problem: Problem, searched: bool = True) -> list[str]:
-    """What a reader should know of how the learners and the public ratings were fitted."""
+    """What a reader should know of how learners, public ratings and opening hours were fitted."""
     panel, names, notes = problem.panel, [*problem.start.names, *problem.silent], []
     if searched and has_learner(names) and problem.parameters:
         lines, markets = parameter_sample(problem), len(panel.market.catalog.markets)
@@ -69,16 +72,19 @@ def learner_notes(problem: Problem, searched: bool = True) -> list[str]:
                 f"The learner's parameters were searched on a sample of {lines.sum():,} training choices"
                 f"{where}. The weights were then fitted on all {panel.training.sum():,}."
             )
-    reads_ratings = {"rating", "rating_count"} & set(names) or problem.start.settings.get("trust_in_ratings")
-    if reads_ratings and "mean_rating" in panel.dataset.products:
-        if "mean_rating" not in panel.market.catalog.table:
-            notes.append(
-                "The products table's public ratings are later than the log's start, so they are not used. "
-                "Each product's come from its own earlier orders."
-            )
-        elif panel.listing is None:
-            notes.append(
-                "The products table's public ratings are taken as those at the log's start. Later ones would "
-                "flatter the fit: leave them out, or give each order's `mean_rating` and `rating_count`."
-            )
+    given, used = panel.dataset.products, panel.market.catalog.table
+    reads_ratings = {"rating", "untried:rating", "rating_count"} & set(names)
+    if reads_ratings or problem.start.settings.get("trust_in_ratings"):
+        notes += [
+            f"The products table's {name} is not used: no order shows that it dates from the log's start, "
+            "and a later one gives held-out orders away. Give each order's `mean_rating` and `rating_count`."
+            for name in LISTING
+            if name in given and name not in used
+        ]
+    stated, hours = given.filter(HOURS).notna().any(axis=1).sum(), problem.facts.hours
+    if unused := stated - (0 if hours is None else np.isfinite(hours).any(axis=0).sum()):
+        notes.append(
+            f"The opening hours of {unused:,} of {stated:,} products are not used: the orders have no times "
+            "of day, or some fall outside those hours. Give both in local time."
+        )
     return notes

@@ -7,6 +7,8 @@ import numpy as np
 
 from abm.occasions import Occasions
 from abm.shelf import Shelf
+from abm.worlds.delivery import is_open
+from calibration.learners.hours import hour_of, opening_hours
 from calibration.replay.panel import Panel
 from calibration.replay.sightings import Sightings
 from calibration.replay.spells import Spells, price_spells
@@ -35,6 +37,7 @@ class ShelfFacts:
                 self.promotions[kind] = Spells(panel, rows, np.ones(len(rows)))
         everything = [*self.prices, *self.available, *self.promotions.values()]
         self.by_store = any(spells.by_store for spells in everything)
+        self.hours = opening_hours(panel.log[panel.training], panel.market.catalog.table)
         offers = panel.dataset.offers
         if offers is not None:
             offers = offers.sort_values("occasion", kind="stable")
@@ -59,6 +62,23 @@ class ShelfFacts:
     @cached_property
     def sightings(self) -> Sightings:
         return Sightings(self.panel, self.promoted)
+
+    @cached_property
+    def _hour(self) -> np.ndarray:
+        return hour_of(self.panel.log)
+
+    def while_open(
+        self, shelf: Shelf, row: np.ndarray, line: np.ndarray, products: slice
+    ) -> tuple[Shelf, np.ndarray]:
+        """Each shelf once per stretch of the day in which the same restaurants are open."""
+        assert self.hours is not None
+        hours, hour = self.hours[:, products], self._hour[line]
+        edges = np.unique(np.nan_to_num(hours))
+        stretch = row * (len(edges) + 1) + edges.searchsorted(hour, side="right")
+        _, first, which = np.unique(stretch, return_index=True, return_inverse=True)
+        shelf = shelf.take(row[first])
+        shelf.available &= is_open(hour[first, None], *hours)
+        return shelf, which.astype(np.int32)
 
     def offered(self, line: np.ndarray, products: slice) -> Shelf:
         first, last = (edges[line] for edges in self._offers_of)
@@ -114,7 +134,10 @@ class LogShelves:
             price = np.where(listed > 0, listed, price)
         for listed in (spells.on(day, stores, products) for spells in self._available):
             available &= listed != 0
-        return Shelf(price, price, promoted, available, running), row.astype(np.int32)
+        shelf = Shelf(price, price, promoted, available, running)
+        if facts.hours is None or occasions.line is None:
+            return shelf, row.astype(np.int32)
+        return facts.while_open(shelf, row, occasions.line, products)
 
     def _this_week(self, occasions: Occasions, products: slice, stores: np.ndarray) -> np.ndarray:
         week, others = self.panel.week_of(occasions.day), self.view != "actual"

@@ -17,6 +17,7 @@ from footfall.calibrating.api import load_job
 RESTAURANTS = Path(__file__).parents[2] / "scenarios" / "restaurants.yaml"
 FEW_CITIES = {"products.restaurants": 120, "products.markets": 2, "consumers.count": 900, "steps": 8}
 THREE = {"compare_models": ["mean_tracker", "gp_mean", "gp_ucb"], "search.evaluations": 12}
+PLACES = ["bar", "cafe", "diner"]
 
 
 def simulate(folder, **changes):
@@ -45,8 +46,8 @@ def test_the_planted_learner_is_recovered(compared):
     behavior = load_scenario(RESTAURANTS).behavior.model_dump()
     found = compared.summary["models"]["gp_ucb"]["estimates"]
     for name in ("length_scale", "noise_variance"):
-        assert found[name] == pytest.approx(behavior[name], rel=0.3)
-    assert found["gp_mean"] == pytest.approx(behavior["weights"]["gp_mean"] * behavior["sharpness"], rel=0.25)
+        assert found[name] == pytest.approx(behavior[name], rel=0.2)
+    assert found["gp_mean"] == pytest.approx(behavior["weights"]["gp_mean"] * behavior["sharpness"], rel=0.15)
 
 
 def test_the_winner_runs_on_and_keeps_learning(compared, job):
@@ -102,3 +103,38 @@ def test_a_listing_counts_from_the_day_after_it_was_seen():
     (chunk,) = record(ShelfFacts(panel), keys, np.ones(len(panel), bool))
     counts = 10 ** chunk.dense(["rating_count"])[0] - 1
     np.testing.assert_allclose(counts[:4], [[0, 0], [100, 0], [100, 200], [300, 200]], atol=0.01)
+
+
+@pytest.mark.parametrize(("rated", "kept"), [(True, set()), (False, {"mean_rating"})])
+def test_an_undated_snapshot_of_ratings_is_not_trusted(job, rated, kept):
+    log, products = small_log(job)
+    panel = panel_of(log[["customer", "date", "product", *["rating"] * rated]], products)
+    assert {"mean_rating", "rating_count"} & set(panel.market.catalog.table) == kept
+
+
+def meals(hours_late=0):
+    """The café is shut in the evening. The bar's hours are out of date, and the diner never shuts."""
+    random, count = np.random.default_rng(0), 1500
+    evening = random.random(count) < 0.5
+    product = np.where(evening, random.choice(["bar", "diner"], count), random.choice(PLACES, count))
+    hour = 24 * (np.arange(count) // 25) + np.where(evening, 20.5, 9.25) + hours_late
+    log = {"customer": np.arange(count) % 300, "product": product}
+    products = {"product": PLACES, "opens_at": [18, 7, None], "closes_at": [2, 12, None], "first_step": 5}
+    date = pd.Timestamp("2024-01-01") + pd.to_timedelta(hour, unit="h")
+    data = {"transactions": pd.DataFrame(log | {"date": date}), "products": pd.DataFrame(products)}
+    return footfall.calibrate(
+        {"data": data, "terms": ["appeal", "last_choice"], "search": {"evaluations": 4}}
+    )
+
+
+def test_a_shut_restaurant_is_no_rival_in_the_fit_or_in_its_market():
+    fit = meals()
+    assert fit.summary["holdout"]["log_loss"] == pytest.approx(np.log([2, 3]).mean(), abs=0.03)
+    assert any("hours of 1 of 2 products are not used" in note for note in fit.summary["notes"])
+    orders = footfall.run(fit.scenario, overrides={"steps": 4}, transactions=True).transactions
+    shares = pd.crosstab(orders["time"].str[:5], orders["product"], normalize="index")
+    np.testing.assert_allclose(shares.loc[["09:15", "20:30"]], [[1 / 3] * 3, [0.5, 0, 0.5]], atol=0.07)
+
+
+def test_hours_in_another_time_zone_rule_out_no_order():
+    assert meals(hours_late=-5).predictions["probability"].min() > 0.05
