@@ -3,6 +3,7 @@
 import gc
 import io
 import json
+import re
 import socket
 import tracemalloc
 import weakref
@@ -24,6 +25,7 @@ from footfall.browser.state.sliders import sliders_of, with_settings
 from footfall.browser.state.tab import Opening, Tab
 from footfall.browser.state.watching import WatchedModel
 from footfall.cli import cli
+from tests.engine.markets import JARS
 
 SHELF = {
     "steps": 4,
@@ -260,7 +262,7 @@ def test_combined_changes_and_an_assumed_margin_reproduce(tab, tmp_path, monkeyp
     tab.player.wait()
     what_if = tab.what_if
     what_if.follow_market()
-    what_if.form.kind, what_if.margin = "promotion", "30"
+    what_if.form.kind, what_if.margin, what_if.elasticity, what_if.runs = "promotion", "30%", "-1", "3"
     what_if.keep()
     what_if.form.kind, what_if.form.new["product"] = "launch", "no"
     what_if.compare()
@@ -275,6 +277,50 @@ def test_combined_changes_and_an_assumed_margin_reproduce(tab, tmp_path, monkeyp
     shown, again = what_if.answers["compare"].result.effects, footfall.load_result("again").effects
     assert set(shown["product"]) == {"007", "no", "7"}
     assert list(shown["margin_change"]) == pytest.approx(list(again["margin_change"]))
+    assert shown["change"].sum() > 1  # the category grows
+    assert what_if.answers["compare"].result.summary["replicates"] == 3
+
+
+def test_answers_name_no_option_of_the_command_and_follow_the_assumptions(tab):
+    tab.player.open("jars", load_scenario(SHELF | {"products": JARS}))
+    tab.player.wait()
+    what_if = tab.what_if
+    what_if.follow_market()
+    what_if.compare()
+    what_if.ask("elasticities")
+    assert not settle(what_if)
+    for answer in what_if.answers.values():
+        assert "fixed market" in answer.body
+        assert not re.search(r"`|--[a-z]|demand\.", answer.body)
+    what_if.elasticity = "-1"
+    what_if.ask("elasticities")
+    assert not settle(what_if)
+    assert "fixed market" not in what_if.answers["elasticities"].body
+
+
+def test_products_go_by_their_names(tab):
+    named = [jar | {"name": name} for jar, name in zip(JARS, ["Mayo", "Mayo", "Zing", None], strict=True)]
+    tab.player.open("named", load_scenario(SHELF | {"products": named}))
+    tab.player.step()
+    tab.player.show(customer="1")
+    assert not settle(tab.player)
+    frame, names = tab.player.frame, {"Mayo (classic)", "Mayo (light)", "Zing", "value"}
+    assert set(frame.legend) == set(frame.consumer[-1].chart["data"][0]["y"]) == names
+    lines = {trace["name"]: trace["line"]["color"] for trace in frame.panels["shares"].chart["data"]}
+    assert lines == frame.legend
+
+
+def test_a_chosen_model_replaces_the_jobs_own_and_a_batch_opens_its_jobs(tab):
+    job = {"data": {"transactions": "log.csv"}, "terms": ["price"], "search": {"evaluations": 24}}
+    assert not upload(tab.fitting, {"job.yaml": job | {"matrix": {"models": ["full"]}}, "log.csv": LOG})
+    tab.fitting.choose_model("habitual")
+    tab.fitting.calibrate()
+    assert not settle(tab.fitting)
+    tab.fitting.follow_link("jobs/job/report.html")
+    assert not settle(tab.fitting)
+    summary = tab.fitting.outcome.result.summary
+    assert summary["model"] == "habitual"
+    assert "memory" in summary["weights"]
 
 
 def test_the_command_refuses_in_one_line(monkeypatch):

@@ -1,6 +1,6 @@
 """The Calibrate view's state: from files to a job, from the job to a fit, and saved results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -19,6 +19,7 @@ from calibration.data.spec import LOGS, SIDE_TABLES
 from footfall.browser.state.transfers import Uploads, is_yaml, zipped, zipped_tables
 from footfall.browser.state.work import Work, number
 from footfall.calibrating.api import load_job
+from footfall.calibrating.batch_report import Batch
 from footfall.examples import examples_folder
 from footfall.output import Report, Result, Section, Table
 from footfall.output.manifest import MANIFEST
@@ -151,7 +152,11 @@ class Fitting(Work):
         self.set_data("category", {column: value} if value else None)
 
     def choose_model(self, model: str) -> None:
-        self.job = self.job | {"model": model}
+        """It replaces whatever else in the job would decide the model."""
+        job = {key: value for key, value in self.job.items() if key not in ("terms", "choice", "objective")}
+        if job.get("matrix"):
+            job["matrix"] = job["matrix"] | {"models": None}
+        self.job = job | {"model": model}
         self.changed()
 
     def back(self) -> None:
@@ -195,8 +200,12 @@ class Fitting(Work):
                 job = job | {"holdout": {"fraction": number("holdout", self.holdout, 0, 90) / 100}}
             job = read_document(load_job(job))
             result = footfall.calibrate(job)
-            fitted = getattr(result, "scenario", None)  # a batch has none of its own
-            self.outcome, self.saved = Outcome(result, fitted, result.report().body(), job), {}
+            if isinstance(result, Batch):  # its report links to those of its jobs
+                self._list_saved(result.save(mkdtemp(dir=self.scratch)))
+                self.outcome = self.outcome and replace(self.outcome, job=job)
+            else:
+                fitted = getattr(result, "scenario", None)
+                self.outcome, self.saved = Outcome(result, fitted, result.report().body(), job), {}
 
         self.submit("calibrate", fit, "Calibrating")
 
@@ -222,11 +231,8 @@ class Fitting(Work):
             with confined_to(folder):
                 scenario = load_scenario(folder / "scenario.yaml")
         report = (folder / "report.html").read_text(encoding="utf-8", errors="replace")
-        self.outcome, self.saved, self.saved_name = (
-            Outcome(result, scenario, saved_report=report),
-            saved,
-            name,
-        )
+        self.saved, self.saved_name = saved, name
+        self.outcome = Outcome(result, scenario, saved_report=report)
 
     def show_saved(self, name: str) -> None:
         self.submit("folder", lambda: self._show_saved(self.saved, name), "Opening")

@@ -1,6 +1,7 @@
 """A running model as the figures and charts of the Market view."""
 
 from dataclasses import dataclass
+from html import unescape
 
 import numpy as np
 import pandas as pd
@@ -8,24 +9,17 @@ import pandas as pd
 from abm.market import Market
 from abm.terms.ideal_point import IdealPoint
 from footfall import charts
+from footfall.browser.state.portrait import UNDECIDED, Panel, portrait
 from footfall.browser.state.sample import Sample
 from footfall.browser.state.sliders import term_label
 from footfall.browser.state.watching import WatchedModel
-from footfall.charts.theme import GREY
+from footfall.charts.theme import GREY, short_text
 from footfall.output import KeyFigure
 from footfall.studies.runs import counted, event_marks, words
 
 LEADERS = 8
 MOST_RESTAURANTS, MOST_PRODUCTS = 400, 60
-UNDECIDED = "#d9dee4"
 METRICS = ("exploration_rate", "regret", "mean_outcome", "conversion")
-
-
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    caption: str
-    chart: charts.Chart | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +50,15 @@ def groupings(market: Market) -> list[str]:
     return ["product", *labels] if most <= LEADERS + 1 else [*labels, "product"]
 
 
+def product_names(market: Market) -> pd.Series:
+    """What to call each product, by its id: its name, with the id only where the name is not enough."""
+    table = market.catalog.table.set_index("product", drop=False)
+    if "name" not in table:
+        return table["product"]
+    names = table["name"].fillna(table["product"])
+    return names.mask(names.duplicated(keep=False), names + " (" + table["product"] + ")")
+
+
 def _hold_still(layout: charts.Chart) -> None:
     """Margins that follow the labels would make a chart jump from step to step."""
     layout["margin"] |= {"l": 64, "b": 48}
@@ -73,6 +76,7 @@ class Scene:
         self.model, self.market, self.by, self.sample = model, model.market, by, sample
         self.part = self.market.catalog.slices[local]
         self.table = self.market.catalog.table.iloc[self.part]
+        self.names = product_names(self.market)
         self.unit = self.market.scenario.step
         groups = self.table[by].fillna(f"No {words(by)}")
         totals = [step[:, self.part].sum(axis=0) for step in model.sales.totals]
@@ -96,24 +100,25 @@ class Scene:
         for panel in panels.values():
             if panel.chart and "title" in panel.chart["layout"]["xaxis"]:
                 _hold_still(panel.chart["layout"])
-        details = [] if selected is None else self._consumer(selected)
-        legend = dict(sorted(self.legend.items(), key=lambda item: (item[0] == charts.OTHER, item[0])))
-        return Frame(
-            self.model.current_step,
-            self._figures(),
-            legend,
-            panels,
-            self.sample,
-            consumers,
-            selected,
-            details,
-        )
+        looks = pd.DataFrame({"name": self.names, "color": self.color})
+        details = [] if selected is None else portrait(self.model, selected, looks)
+        ordered = sorted(self.legend, key=lambda group: (group == charts.OTHER, self._called(group)))
+        legend = {self._called(group): self.legend[group] for group in ordered}
+        step = self.model.current_step
+        return Frame(step, self._figures(), legend, panels, self.sample, consumers, selected, details)
+
+    def _called(self, group: str) -> str:
+        return self.names.get(group, group) if self.by == "product" else group
 
     def _figures(self) -> list[KeyFigure]:
         purchases, _, revenue = self.totals.sum(axis=(0, 1))
         units, local = self.units.sum(axis=1), self.table.get("market", pd.Series([""])).iloc[0]
         where = f"in {local}, so far" if len(self.market.catalog.slices) > 1 else "so far"
-        leader = (units.idxmax(), f"{units.max() / units.sum():.1%} of units") if units.any() else ("–", "")
+        leader = (
+            (self._called(units.idxmax()), f"{units.max() / units.sum():.1%} of units")
+            if units.any()
+            else ("–", "")
+        )
         products = f"among {counted(len(self.market.catalog), 'product')}"
         markets = len(self.market.catalog.slices)
         products = f"in {markets:,} local markets" if markets > 1 else products
@@ -143,6 +148,8 @@ class Scene:
                 top=LEADERS,
                 events=event_marks(self.market),
             )
+        for trace in chart["data"]:
+            trace["name"] = short_text(self._called(unescape(trace["legendgroup"])))
         chart["layout"]["showlegend"] = False
         chart["layout"]["xaxis"] |= {"range": [0.5, steps + 0.5], "dtick": 1 if steps < 9 else None}
         drawn = [
@@ -164,7 +171,7 @@ class Scene:
     def _consumers(self) -> pd.DataFrame:
         rows, (x, y) = self.sample.rows, self.sample.places.T
         latest, ids = self.model.last_product[rows], self.market.population.ids[rows]
-        bought = np.where(latest < 0, "nothing yet", self.market.catalog.ids[latest])
+        bought = np.where(latest < 0, "nothing yet", self.names.iloc[latest])
         return pd.DataFrame(
             {
                 "customer": ids,
@@ -179,22 +186,19 @@ class Scene:
         scenario, table = self.market.scenario, self.table
         units = self.totals[-1:, :, 1].sum(axis=0)
         share = units / (units.sum() or 1)
-        names = (
-            table["product"] if self.by == "product" else table["product"] + ", " + table[self.by].fillna("")
-        )
-        labels = [f"{name}: {part:.1%}" for name, part in zip(names, share, strict=True)]
+        names = self.names.iloc[self.part].set_axis(table.index)
+        about = names if self.by == "product" else names + ", " + table[self.by].fillna("")
+        labels = [f"{name}: {part:.1%}" for name, part in zip(about, share, strict=True)]
         products = pd.DataFrame(
-            {"name": table["product"], "label": labels, "share": share, "color": self.color[self.part]}
+            {"name": names, "label": labels, "share": share, "color": self.color[self.part]}
         )
         size = f"Bubbles show the latest {self.unit}'s shares"
         if len(scenario.products.grid or "many") <= 2 and scenario.world:
             cells = products.assign(x=table["x1"], y=table.get("x2", 1), quality=table["true_quality"])
             return Panel("The grid", f"Darker cells pay more. {size}.", charts.grid_map(cells))
         if len(products) > (most := MOST_RESTAURANTS if scenario.delivers else MOST_PRODUCTS):
-            products, size = (
-                products.nlargest(most, "share").sort_index(),
-                f"{size}, for the top {most}",
-            )
+            products = products.nlargest(most, "share").sort_index()
+            size += f", for the top {most}"
         if scenario.delivers:
             city = charts.city_map(products.assign(district=table.get("district", "")))
             return Panel("The city", f"Restaurants by district. {size}.", city)
@@ -234,62 +238,5 @@ class Scene:
             return {}
         with charts.shared_colors():
             curves = charts.metric_curves(metrics[metrics["metric"].isin(METRICS)], self.unit.capitalize())
-        caption = "All consumers" + ", by segment." * (len(self.market.segments) > 1)
+        caption = f"All consumers{', by segment' * (len(self.market.segments) > 1)}."
         return {name: Panel(term_label(name), caption, curves[name]) for name in METRICS if name in curves}
-
-    def _colored(self, chart: charts.Chart, products: pd.Index) -> charts.Chart:
-        chart["data"][0]["marker"]["color"] = list(self.color[self.market.catalog.rows(products)])
-        return chart
-
-    def _consumer(self, customer: str) -> list[Panel]:
-        consumer = self.model.consumer(customer)
-        options, beliefs = consumer.options(), consumer.beliefs()
-        title = f"Consumer {customer}" + f", segment {consumer.segment}" * (len(self.market.segments) > 1)
-        panels = [self._why(title, consumer.row, options)]
-        if len(beliefs):
-            best = beliefs[beliefs["belief"] == beliefs["belief"].iloc[0]].nlargest(LEADERS, "mean")
-            rows = best.assign(
-                low=best["mean"] - best["uncertainty"], high=best["mean"] + best["uncertainty"]
-            )
-            title = "Chance of a win" if best["belief"].iloc[0] == "beta" else "Expected rating or reward"
-            chart = charts.bars(
-                rows.reset_index(), "product", "mean", low="low", high="high", value_title=title
-            )
-            caption = "The products they expect most of, give or take one standard deviation."
-            panels.append(Panel("What they believe", caption, self._colored(chart, best.index)))
-        if "memory" in options and len(held := options[options["memory"] > 0].nlargest(LEADERS, "memory")):
-            chart = charts.bars(held.reset_index(), "product", "memory", value_title="Utility from memory")
-            caption = "Memory rises with each purchase, and then fades."
-            panels.append(Panel("What they remember", caption, self._colored(chart, held.index)))
-        likely = options.nlargest(LEADERS, "probability")
-        chart = charts.bars(
-            likely.reset_index(), "product", "probability", value_title="Chance (%)", value_format=".1%"
-        )
-        return [
-            *panels,
-            Panel("Their next choice", "If they shopped now.", self._colored(chart, likely.index)),
-        ]
-
-    def _why(self, title: str, row: int, options: pd.DataFrame) -> Panel:
-        """The latest choice of this run, or else the likeliest next one, beside its likeliest rival."""
-        if choice := self.model.choices.get(row):
-            reasons, role = self.model.reasons(row), "chosen"
-            when = f"{self.unit} {choice.day // self.market.scenario.step_days + 1}"
-            caption = f"Chose {reasons.columns[0]} ({when}), with a chance of {choice.probability[0]:.1%}. "
-            caption += "None had more utility." if choice.had_best_utility else "Another had more utility."
-        else:
-            parts = options.sort_values("probability", ascending=False).iloc[:, 3:]
-            reasons, role = (parts - parts.mean()).T, "likeliest"
-            caption = "No purchase in this run yet. This is what would sway their next one."
-        if reasons.empty:
-            return Panel(title, caption)
-        reasons = reasons.iloc[:, :2]
-        reasons = reasons.loc[reasons.abs().max(axis=1).nlargest(LEADERS).index]
-        rows = reasons.rename(term_label).rename_axis("term").stack().rename("utility").reset_index()
-        axis = "Utility, against the average product"
-        chart = charts.bars(rows, "term", "utility", by="product", value_title=axis, value_format="+.2f")
-        colors = self.color[self.market.catalog.rows(reasons.columns)]
-        for place, (trace, color) in enumerate(zip(chart["data"], colors, strict=True)):
-            trace["name"] += f" ({'closest rival' if place else role})"
-            trace["marker"]["color"] = UNDECIDED if place and color == colors[0] else color
-        return Panel(title, caption, chart)

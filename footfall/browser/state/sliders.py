@@ -17,7 +17,6 @@ class Slider:
     value: float
     low: float
     high: float
-    is_weight: bool = False
     log: bool = False
 
 
@@ -36,11 +35,9 @@ def sliders_of(scenario: Scenario, segment: str | None) -> list[Slider]:
     sliders = []
     for name in [*terms, TREMBLING_HAND]:
         kind, weight = terms.get(name), behavior.weights.get(name, 0) / behavior.total
-        about = meaning(name)
         high = max(1, abs(weight))
-        sliders.append(
-            Slider(name, term_label(name), about, weight, -high * bool(kind and kind.signed), high, True)
-        )
+        low = -high if kind and kind.signed else 0
+        sliders.append(Slider(name, term_label(name), meaning(name).replace("`", ""), weight, low, high))
     if behavior.choice == "logit":
         about, sharpness = "How strictly choices follow the utilities.", behavior.sharpness
         sliders.append(Slider("sharpness", "Sharpness", about, sharpness, 0, max(40, round(2 * sharpness))))

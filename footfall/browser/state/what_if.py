@@ -1,5 +1,6 @@
 """The What-if view's state: a form for events, and the answers about the market on screen."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import yaml
 
 import footfall
 from abm.documents import Document, as_files
+from abm.events.prices import MAX_RISE
 from abm.market import Market
 from abm.scenario import Scenario, load_scenario
 from footfall.browser.state.player import Player
@@ -19,6 +21,8 @@ from footfall.output import Result
 from footfall.studies.runs import some_of
 
 KINDS = {"price": "Price change", "promotion": "Promotion", "launch": "Launch", "delist": "Delisting"}
+_FOR_THE_COMMAND = re.compile(r" \(--[^)]*\)| (?:Set|Give) [^.]*(?:`|--|demand\.).*$")
+"""Advice that names an option or a key. Here the form has a field for it."""
 
 
 @dataclass
@@ -64,7 +68,7 @@ class Form:
                 key: names for key, names in (("products", self.products), ("brand", self.brands)) if names
             }
         if self.kind == "price":
-            event["change"] = number("change", self.change, -99, 1000) / 100
+            event["change"] = number("change", self.change, -99, 100 * MAX_RISE) / 100
         if self.kind == "promotion":
             event["discount"] = number("discount", self.discount, 0, 99) / 100
         event["start"] = int(number("start", self.start, 1, steps, whole=True))
@@ -88,7 +92,8 @@ def describe(event: Document, unit: str) -> str:
 @dataclass(frozen=True)
 class Answer:
     result: Result
-    base: Scenario
+    market: Scenario
+    """The one in the Market view when this was asked."""
     body: str
     files: Files
     """What the command needs to give the same result."""
@@ -97,12 +102,15 @@ class Answer:
 class WhatIf(Work):
     def __init__(self, scratch: Path, player: Player) -> None:
         super().__init__(scratch)
-        self.player, self.form, self.margin = player, Form(), ""
+        self.player, self.form = player, Form()
+        self.margin, self.elasticity, self.runs = "", "", ""
+        """The assumptions, as typed."""
         self.kept: list[Document] = []
         """Events that apply together with the one in the form."""
         self.answers: dict[str, Answer] = {}
         self.question = "compare"
         self._opened: Scenario | None = None
+        self._measured = ""  # the category elasticity that the elasticities assume
 
     def follow_market(self) -> None:
         """Start afresh when another market has been opened: the form names its products."""
@@ -114,6 +122,7 @@ class WhatIf(Work):
             self._opened, self.form = self.player.base, Form(products=[first])
             self.form.copy_product(market, first)
             self.kept, self.answers, self.errors = [], {}, {}
+            self.margin, self.elasticity = "", ""
 
     def _event(self) -> Document | None:
         self.errors = {}
@@ -143,36 +152,51 @@ class WhatIf(Work):
         elif event := self._event():
             self.submit("compare", lambda: self._compare([*self.kept, event]), "Comparing")
 
-    def _compare(self, events: list[Document]) -> None:
+    def _markets(self) -> tuple[Scenario, Scenario]:
+        """The market on screen, and the same with the assumed category elasticity."""
         self.player.wait()
-        base = self.player.scenario
-        margin = number("margin", self.margin, 0, 99) / 100 if self.margin.strip() else None
+        market = self.player.scenario
+        if not self.elasticity.strip():
+            return market, market
+        elasticity = number("elasticity", self.elasticity, -20, 0)
+        return market, load_scenario(
+            market, {"demand.category_elasticity": elasticity, "demand.attraction": None}
+        )
+
+    def _compare(self, events: list[Document]) -> None:
+        market, base = self._markets()
+        options: dict[str, Any] = {}
+        if self.margin.strip():
+            options["margin"] = number("margin", self.margin, 0, 99) / 100
+        if self.runs.strip():
+            options["replicates"] = int(number("runs", self.runs, 2, 1000, whole=True))
         changes = {"name": "; ".join(describe(event, base.step) for event in events), "events": events}
-        result = footfall.compare(base, load_scenario({"extends": base, **changes}), margin=margin)
-        command = "footfall compare base.yaml what_if.yaml" + (
-            "" if margin is None else f" --margin {margin}"
+        result = footfall.compare(base, load_scenario({"extends": base, **changes}), **options)
+        command = "footfall compare base.yaml what_if.yaml" + "".join(
+            f" --{k} {v}" for k, v in options.items()
         )
         text = yaml.safe_dump({"extends": "base.yaml", **changes}, sort_keys=False, allow_unicode=True)
-        self._answer("compare", result, base, {"what_if.yaml": f"# Run it: {command}\n{text}"})
+        files = as_files(base, "base.yaml") | {"what_if.yaml": f"# Run it: {command}\n{text}"}
+        self._answer("compare", result, market, files)
 
     def ask(self, question: str) -> None:
-        self.question = question
+        self.question, self.errors = question, {}
         self.changed()
         if question == "elasticities":
             self.submit(question, self._elasticities, "Measuring elasticities")
 
     def _elasticities(self) -> None:
-        self.player.wait()
-        base, known = self.player.scenario, self.answers.get("elasticities")
-        if not known or known.base is not base:
-            self._answer("elasticities", footfall.elasticities(base), base, {})
+        typed, (market, base), known = self.elasticity, self._markets(), self.answers.get("elasticities")
+        if not known or known.market is not market or typed != self._measured:
+            self._answer("elasticities", footfall.elasticities(base), market, as_files(base, "base.yaml"))
+            self._measured = typed
 
-    def _answer(self, question: str, result: Result, base: Scenario, files: dict[str, Any]) -> None:
+    def _answer(self, question: str, result: Result, market: Scenario, files: Files) -> None:
         report = result.report(dict(self.player.colors))
+        report = replace(report, lead=[_FOR_THE_COMMAND.sub("", line) for line in report.lead])
         if question == "compare":  # the charts before the table of totals, which the key figures repeat
             report = replace(report, sections=report.sections[::-1])
-        body = report.body()
-        self.answers[question] = Answer(result, base, body, as_files(base, "base.yaml") | files)
+        self.answers[question] = Answer(result, market, report.body(), files)
 
     def download_scenario(self) -> None:
         answer = self.answers[self.question]

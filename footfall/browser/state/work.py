@@ -27,7 +27,7 @@ class FieldError(InputError):
 def number(name: str, text: str, low: float, high: float, whole: bool = False) -> float:
     """What was typed into the field `name`."""
     try:
-        value = float(text.replace("−", "-"))
+        value = float(text.replace("−", "-").replace("%", ""))
     except ValueError:
         value = math.nan
     if not low <= value <= high or (whole and value % 1):

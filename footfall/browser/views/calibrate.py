@@ -11,7 +11,7 @@ from calibration.data.spec import SIDE_TABLES
 from calibration.job import MODELS
 from footfall import charts
 from footfall.browser.state.fitting import Fitting, Outcome
-from footfall.browser.state.scene import Panel
+from footfall.browser.state.portrait import Panel
 from footfall.browser.state.sliders import term_label
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, entry, problem, select, text
@@ -65,7 +65,11 @@ def _side(state: Fitting) -> None:
     if state.job:
         text("Fit", "h3")
         models = {name: term_label(name) for name in MODELS}
-        select("Model", state.job.get("model", "full"), models, state.choose_model)
+        several = (state.job.get("matrix") or {}).get("models")
+        model = None if several else state.job.get("model", "full")
+        select(
+            "Model", model, models, state.choose_model, placeholder=", ".join(map(term_label, several or ()))
+        )
         own = state.job.get("holdout", {})
         usual = f"from {own['from']}" if own.get("from") else f"{100 * float(own.get('fraction', 0.25)):g}"
         typed = partial(setattr, state, "holdout")

@@ -11,7 +11,7 @@ import solara
 
 from abm.tables.files import MAX_FILE_BYTES
 from footfall import charts
-from footfall.browser.state.scene import Panel
+from footfall.browser.state.portrait import Panel
 from footfall.browser.state.transfers import Uploads
 from footfall.browser.state.work import Work
 

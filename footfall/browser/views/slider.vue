@@ -1,5 +1,5 @@
 <template>
-  <label class="slider" :title="help">
+  <label class="slider" :class="{ signed: low === -high }" :title="help">
     <span>{{ label }}</span>
     <output>{{ shown }}</output>
     <input type="range" :aria-label="label" :min="scale(low)" :max="scale(high)" :step="step" :value="scale(current)"

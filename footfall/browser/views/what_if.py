@@ -11,7 +11,7 @@ from footfall.browser.state.sliders import term_label
 from footfall.browser.state.what_if import KINDS, WhatIf, describe
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, entry, problem, select, text
-from footfall.studies.runs import span
+from footfall.studies.runs import fixed_market_note, span
 
 EMPTY = {
     "compare": (
@@ -40,6 +40,7 @@ def WhatIfView(state: WhatIf) -> None:
             moved = ", with the sliders as you set them" if player.settings else ""
             text(f"It runs for {span(player.model.market)}{moved}.", css_class="note")
             _form(state)
+            _assumptions(state)
         with box("main"):
             with box("bar"):
                 for question, label in {"compare": "Effects", "elasticities": "Elasticities"}.items():
@@ -56,7 +57,7 @@ def WhatIfView(state: WhatIf) -> None:
                     )
             problem(state, "elasticities")
             parts.saving(state)
-            if answer and answer.base is not player.scenario:
+            if answer and answer.market is not player.scenario:
                 text("The market's sliders have moved since this was worked out.", css_class="notice")
             if answer:
                 parts.Markup(html=answer.body)
@@ -115,9 +116,29 @@ def _form(state: WhatIf) -> None:
     with box("pair").key("when"):
         typed(f"First {unit}", "start")
         typed(f"Last {unit}", "end", placeholder="no end")
-    if np.isnan(catalog.cost[np.isfinite(catalog.price)]).any():
-        label = "Assumed margin"
-        entry(state, label, state.margin, partial(setattr, state, "margin"), "margin", suffix="%")
     problem(state, "compare")
     button("Compare", state.compare, main=True, disabled=bool(state.doing))
     button("Add another change", state.keep, small=True)
+
+
+def _assumptions(state: WhatIf) -> None:
+    market = state.player.model.market
+    priced = np.isfinite(market.catalog.price)
+
+    def typed(label: str, name: str, note: str, **more: Any) -> None:
+        entry(state, label, getattr(state, name), partial(setattr, state, name), name, **more)
+        text(note, css_class="note hint")
+
+    text("Assumptions", "h3")
+    if np.isnan(market.catalog.cost[priced]).any():
+        typed("Assumed margin", "margin", "For products without a cost.", suffix="%")
+    if (
+        any(term.name == "price" for term in market.coefficients.terms)
+        and priced.any()
+        and fixed_market_note(market)
+    ):
+        note = (
+            "At -0.5 the category sells 0.5% less when all prices rise by 1%. Left empty, its size is fixed."
+        )
+        typed("Category elasticity", "elasticity", note)
+    typed("Paired runs", "runs", "Fewer are quicker, and more give narrower intervals.")
