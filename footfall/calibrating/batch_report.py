@@ -169,7 +169,9 @@ class Batch(Result):
         ]
         if len(self.weights.columns) > 1:
             formats = dict.fromkeys(self.weights.columns[1:], ".2f")
-            parts["Fitted weights"] = [Table(self.weights, formats, max_rows=MOST_ROWS)]
+            parts["Fitted weights"] = [
+                Table(self.weights, formats, max_rows=MOST_ROWS, links=[*filter(None, links)])
+            ]
         if not done.all():
             parts["What failed"] = [Table(table.loc[~done, ["job", "status", "problem"]], max_rows=MOST_ROWS)]
         return [Section(title, blocks) for title, blocks in parts.items()]
@@ -194,13 +196,13 @@ def _charts(done: pd.DataFrame) -> list[Block]:
     ):
         both = pd.concat([shown, shown.assign(model=rival_name, **{score: shown[rival]})])
         means = both.groupby(["category", "model"], sort=False, as_index=False)[score].mean().dropna()
-        if len(means):
-            style: dict[str, Any] = {
-                "title": title + part,
-                "value_format": spec,
-                "horizontal": len(largest) > 6,
-            }
-            axis = title.partition(" (")[0]
-            with charts.shared_colors({rival_name: charts.GREY}):
-                figures.append(charts.bars(means, "category", score, by="model", value_title=axis, **style))
+        if means.empty:
+            continue
+        style: dict[str, Any] = {"title": title + part, "value_title": title.partition(" (")[0]}
+        if len(largest) > 1:
+            style |= {"label": "category", "by": "model", "horizontal": len(largest) > 6}
+        else:
+            style |= {"label": "model", "color_labels": True}
+        with charts.shared_colors({rival_name: charts.GREY}):
+            figures.append(charts.bars(means, value=score, value_format=spec, **style))
     return list(figures)

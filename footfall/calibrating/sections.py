@@ -1,5 +1,6 @@
 """The sections of a calibration's report."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from abm.terms import declared_parameters, meaning
 from calibration.validation.customers import HABITUAL, LEAST_PURCHASES
 from footfall import charts
+from footfall.calibrating.verdict import BASELINES
 from footfall.output import Section, Table
 
 if TYPE_CHECKING:
@@ -15,6 +17,12 @@ if TYPE_CHECKING:
 
 LEADING_GROUPS = 4
 BEYOND_CHANCE = 3  # standard errors, as many traits are compared
+ENDINGS = {"converged": "converged", "evaluations": "spent its budget", "time": "ran out of time"}
+LOSSES = {
+    "hit_rate": "Share of purchases missed",
+    "log_loss": "Log loss (nats)",
+    "shares": "Error in weekly shares",
+}
 
 
 def of(result: "Calibration") -> list[Section]:
@@ -38,28 +46,18 @@ def score_table(scores: pd.DataFrame) -> Table:
 def _micro(result: "Calibration") -> list[Any]:
     if result.scores is None:
         return []
-    scores = score_table(result.scores).frame
+    scores = result.scores.replace({"model": BASELINES})
     overall = scores[scores["kind"] == "all"]
     by_kind = scores[scores["kind"] != "all"].sort_values("kind", kind="stable")
+    bars = partial(charts.bars, overall, "model", color_labels=True)
+    with charts.shared_colors(dict.fromkeys(BASELINES.values(), charts.GREY)):
+        pair = [
+            bars("hit_rate", title="Hit rate", value_title="Held-out purchases named", value_format=".0%"),
+            bars("log_loss", title="Log loss", value_title="Nats per purchase (lower is better)"),
+        ]
     return [
         "Each held-out purchase is predicted from earlier days only. A tie among k products scores 1/k.",
-        [
-            charts.bars(
-                overall,
-                "model",
-                "hit_rate",
-                value_title="Held-out purchases named",
-                title="Hit rate",
-                value_format=".0%",
-            ),
-            charts.bars(
-                overall,
-                "model",
-                "log_loss",
-                value_title="Nats per purchase (lower is better)",
-                title="Log loss",
-            ),
-        ],
+        pair,
         "A repeat is of a product that the customer bought on their last visit, and a switch of any other.",
         score_table(by_kind[["kind", "model", "purchases", "hit_rate", "top_5", "log_loss"]]),
         charts.scatter(
@@ -89,35 +87,22 @@ def _macro(result: "Calibration") -> list[Any]:
     shares = shares[total >= total.median() / 3]  # a stub of a week has no share to speak of
     sold = groups.groupby("group")["actual"].sum().nlargest(LEADING_GROUPS)
     leaders = sold.index[sold >= sold.max() / 20]
+    lines = partial(charts.lines, by="series", low="low", high="high", y_format=".0%", from_zero=True)
     figures = []
     for leader in leaders:
         rows = shares[shares["group"] == leader].melt(
             ["week", "low", "high"], ["simulated", "actual", "naive"], "series", "share"
         )
         rows.loc[rows["series"] != "simulated", ["low", "high"]] = np.nan
-        titles: dict[str, Any] = {
-            "title": f"{by.capitalize()} {leader}",
-            "x_title": "Week",
-            "y_title": "Share of the category",
-        }
-        figures.append(
-            charts.lines(
-                rows,
-                "week",
-                "share",
-                by="series",
-                low="low",
-                high="high",
-                y_format=".0%",
-                from_zero=True,
-                **titles,
+        title = f"{by.capitalize()} {leader}"
+        with charts.shared_colors({"actual": charts.INK, "naive": charts.GREY}):
+            figures.append(
+                lines(rows, "week", "share", title=title, x_title="Week", y_title="Share of the category")
             )
-        )
     blocks: list[Any] = [
-        "From the hold-out date the market runs on its own choices, given the real shopping "
-        "occasions, prices and "
-        "promotions. Bands hold 90% of the sampling noise. The naive forecast is the previous 13 "
-        "weeks' shares.",
+        "From the hold-out date the market runs on its own choices, given the real shopping occasions, "
+        "prices and promotions. Bands hold 90% of the sampling noise. The naive forecast is the previous "
+        "13 weeks' shares.",
         *(figures[first : first + 2] for first in range(0, len(figures), 2)),
     ]
     if result.reach is not None:
@@ -143,23 +128,22 @@ def _weights(result: "Calibration") -> list[Any]:
         "Intervals are 90%." if smooth else "This objective is not smooth, so the weights have no intervals."
     )
     for name in sorted(declared_parameters().keys() & summary.keys()):
-        if ends := summary["parameter_intervals"].get(name):
-            facts.append(f"{name} is {summary[name]:.3g} ({ends[0]:.3g} to {ends[1]:.3g}).")
-        elif declared_parameters()[name].fit:
-            facts.append(f"{name} is {summary[name]:.3g}.")
+        parameter, ends = declared_parameters()[name], summary["parameter_intervals"].get(name)
+        if ends or parameter.fit:
+            value = f"{summary[name]:.3g}" + " days" * parameter.description.startswith("Days")
+            facts.append(
+                f"The fitted {name} is {value}{f' ({ends[0]:.3g} to {ends[1]:.3g})' if ends else ''}."
+            )
     if unclear := summary["cannot_be_told_from_zero"]:
         facts.append(f"The data cannot tell these from zero: {', '.join(unclear)}.")
-    shown = weights.dropna(subset="weight").sort_values("weight", ascending=False)
+    weights = weights.sort_values("weight", ascending=False, kind="stable")
     bounds: dict[str, Any] = {"low": "weight_low", "high": "weight_high"} if smooth else {}
+    filled = weights.replace("", np.nan).dropna(axis=1, how="all")
     blocks: list[Any] = [
         " ".join(facts),
-        charts.bars(shown, "term", "weight", value_title="Weight", **bounds),
+        charts.bars(weights.dropna(subset="weight"), "term", "weight", value_title="Weight", **bounds),
+        Table(filled, dict.fromkeys(weights.columns[1:-1], ".3f")),
     ]
-    blocks.append(
-        Table(
-            weights.replace("", np.nan).dropna(axis=1, how="all"), dict.fromkeys(weights.columns[1:-1], ".3f")
-        )
-    )
     families = weights["term"].str.partition(":")[0].drop_duplicates()
     meanings = families.map(meaning).str.replace("`", "")
     blocks.append(pd.DataFrame({"term": families, "meaning": meanings}))
@@ -171,8 +155,8 @@ def _weights(result: "Calibration") -> list[Any]:
         )
         blocks.append(
             f"Without its sign constraint the price coefficient is {_interval(price)}, fitted on "
-            f"{shelves}. A product "
-            "with a small share loses about that many percent of its purchases when its price rises by 1%."
+            f"{shelves}. A product with a small share loses about that many percent of its purchases when "
+            "its price rises by 1%."
         )
     demand = summary["demand"]
     if "attraction" in demand:
@@ -186,23 +170,13 @@ def _weights(result: "Calibration") -> list[Any]:
         )
     if summary["fixed_market"]:
         blocks.append(
-            "Nothing tells how the whole category responds, so what-ifs are shares of a fixed "
-            "market. To change that, "
-            "give a whole store's log with a `category`, or state `demand: {category_elasticity: ...}`."
+            "Nothing tells how the whole category responds, so what-ifs are shares of a fixed market. To "
+            "change that, fit one category of a whole store's log, or assume a category elasticity."
         )
     if result.segments is not None:
-        table = (
-            result.segments.set_index("segment")
-            .T.add_prefix("segment ")
-            .rename_axis(index="term", columns=None)
-        )
-        blocks.append(
-            Table(
-                table.reset_index(),
-                dict.fromkeys(table, ".2f"),
-                "Latent segments: their shares and coefficients.",
-            )
-        )
+        table = result.segments.set_index("segment").T.add_prefix("segment ")
+        caption = "Latent segments: their shares and coefficients."
+        blocks.append(Table(table.reset_index(names="term"), dict.fromkeys(table, ".2f"), caption))
     return blocks
 
 
@@ -301,9 +275,7 @@ def _customers(result: "Calibration") -> list[Any]:
 
 def _search(result: "Calibration") -> list[Any]:
     search, objective = result.summary["search"], result.summary["objective"]
-    ended = {"converged": "converged", "evaluations": "spent its budget", "time": "ran out of time"}[
-        search["stopped"]
-    ]
+    ended = ENDINGS[search["stopped"]]
     text = f"The {search['method']} search {ended} after {search['evaluations']:,} evaluations."
     if objective == "shares":
         text += " It began from a first fit by Newton steps, and ran the market freely for each candidate."
@@ -312,31 +284,18 @@ def _search(result: "Calibration") -> list[Any]:
             " It ran on a sample, from a first Newton fit, and Newton steps then polished it on all "
             "training purchases."
         )
-    loss = {
-        "hit_rate": "Share of purchases missed",
-        "log_loss": "Log loss (nats)",
-        "shares": "Error in weekly shares",
-    }[objective]
-    blocks: list[Any] = [
-        text,
-        charts.lines(
-            result.convergence,
-            "evaluations",
-            "loss",
-            x_title="Evaluations",
-            y_title=loss,
-            title="Best loss so far",
-        ),
-    ]
-    if result.trials is not None:
-        blocks.append(
-            Table(
-                result.trials,
-                {"value": "g", "validation_log_loss": ".4f"},
-                "Settings tried on the last quarter of the training period.",
-            )
-        )
-    return blocks
+    curve = charts.lines(
+        result.convergence,
+        "evaluations",
+        "loss",
+        x_title="Evaluations",
+        y_title=LOSSES[objective],
+        title="Best loss so far",
+    )
+    if result.trials is None:
+        return [text, curve]
+    caption = "Settings tried on the last quarter of the training period."
+    return [text, curve, Table(result.trials, {"value": "g", "validation_log_loss": ".4f"}, caption)]
 
 
 def _data(result: "Calibration") -> list[Any]:

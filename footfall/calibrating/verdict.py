@@ -58,8 +58,7 @@ def _pricing(summary: Summary) -> str:
         return "Not for pricing: this model has no price term."
     if price is None:
         judgement = (
-            "Not for pricing: this objective gives the price response no interval. Fit `model: full` by "
-            "log loss."
+            "Not for pricing: this gives the price response no interval. Fit the full model by log loss."
         )
     else:
         response = f"{price['estimate']:.2f} (90% interval {price['low']:.2f} to {price['high']:.2f})"
@@ -69,11 +68,16 @@ def _pricing(summary: Summary) -> str:
                 f"coefficient is {response}."
             )
         else:
-            sure = beats_naive and price["low"] > price["estimate"] / 2
-            judgement = (
-                f"{'Good for pricing' if sure else 'Use it for pricing with care'}: the price coefficient "
-                f"is {response}."
-            )
+            estimated = summary["weights"].keys() - summary["cannot_be_estimated"]
+            unmarked = not any(name.startswith("promotion") for name in estimated)
+            sure = beats_naive and price["low"] > price["estimate"] / 2 and not unmarked
+            advice = "Good for pricing" if sure else "Use it for pricing with care"
+            judgement = f"{advice}: the price coefficient is {response}."
+            if unmarked:
+                judgement += (
+                    " The fit knows of no promotions. If price cuts came with displays or leaflets, this "
+                    "overstates the response to a regular price."
+                )
     if not test:
         return f"{judgement} No backtest checks it."
     return (

@@ -223,6 +223,8 @@ def heat_map(
     limit = (
         limit or float(frame[value].abs().replace(np.inf, np.nan).fillna(0).to_numpy().max(initial=0)) or 1
     )
+    if value_format == ".0%" and limit < 0.1:  # or every cell would read the same
+        value_format = ".1%"
     signed = bool((frame[value] < 0).any())
     trace = {
         "type": "heatmap",
