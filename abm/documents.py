@@ -1,5 +1,6 @@
 """YAML documents: reading them safely, `extends`, overrides, and errors that say where."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,13 @@ from abm.schema import UnknownKey, Written, locate
 MAX_BYTES = 20_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 2_000_000  # with aliases expanded
+_PERCENT = r"([-+]?[0-9]*\.?[0-9]+) ?%"
+_TELLTALES = {
+    "data": "a calibration job. Run `footfall calibrate` on it, and then use the folder that this writes",
+    "behavior": "a scenario, for `footfall run` or `compare`",
+    "decide": "a study for `footfall optimize`",
+    "vary": "a study for `footfall sweep`",
+}
 
 Document = dict[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
@@ -32,11 +40,17 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         return text
 
     def mapping(self, node: yaml.MappingNode) -> Document:
-        seen = set()
-        for key, _ in node.value:
+        seen, before = set(), -1
+        for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode) or key.value in seen:
                 raise yaml.MarkedYAMLError(None, None, "each key must be a name, given once", key.start_mark)
+            # In braces, `price: 3,50` is a price of 3 and a key 50, and `price:3.50` is only a key.
+            split_off = key.value.isdigit() and key.start_mark.index == before + 1
+            if node.flow_style and value.value == "" and (split_off or ":" in key.value):
+                problem = "write numbers as 1234.5, and put a space after each colon"
+                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
             seen.add(key.value)
+            before = value.end_mark.index
         return self.construct_mapping(node, deep=True)
 
 
@@ -73,6 +87,8 @@ def parse_yaml(text: bytes | str, file: Path | None = None) -> Any:
         loader = _Loader(text)
         loader.file = file
         return loader.get_single_data()
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{file or text!s}: {error.reason}. Give a YAML file, saved as UTF-8.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{file or text!s}{f', line {mark.line + 1}' if mark else ''}"
@@ -114,7 +130,7 @@ def read_document(
         return source.model_dump(exclude_unset=True)
     if isinstance(source, str | Path):
         path = locate(source)
-        if path.is_dir() and (path / "scenario.yaml").exists():
+        if path.is_dir():
             path /= "scenario.yaml"
         if path.resolve() in _chain or len(_chain) > MAX_DEPTH:
             raise InputError(f"{path}: `extends` leads back to this file. Remove the loop.")
@@ -175,6 +191,10 @@ def _as_written(key: object, section: object) -> object:
 
 
 def validate(schema: type[Schema], document: Document, name: str) -> Schema:
+    for key in _TELLTALES.keys() - schema.model_fields.keys() if isinstance(document, dict) else ():
+        if key in document:
+            file = getattr(_as_written(key, document), "file", None) or name
+            raise InputError(f"{file}: it has `{key}`, so it is {_TELLTALES[key]}.")
     try:
         return schema.model_validate(document)
     except ValidationError as errors:
@@ -189,6 +209,8 @@ def validate(schema: type[Schema], document: Document, name: str) -> Schema:
                 problem = f"'{culprit}' is not known. {suggest(culprit, allowed)}"
             elif error["type"] in ("model_type", "dict_type"):
                 problem = "expected a section of `key: value` pairs"
+            elif error["type"] == "float_parsing" and (percent := re.fullmatch(_PERCENT, culprit)):
+                problem = f"write {culprit} as {float(percent[1]) / 100:g}"
             elif not cause and isinstance(culprit, str):
                 problem += f", not '{culprit}'"
             where = f"{culprit.file}, line {culprit.line}" if getattr(culprit, "file", None) else name

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -21,6 +21,7 @@ from abm.tables.numbers import MISSING, parse_numbers, readable, undress
 
 TOTAL_LABEL = r"(?i)(?:grand |sub[- ]?)?(?:totals?|sum|summe|gesamt|totaal|totale)(?: \(.*\))?:?"
 _FORMULA_ERROR = "#(?:DIV/0!|VALUE!|REF!|NUM!|NAME[?])"
+_WIDE_FIGURES = "[-+.,/: 0-9\uff0b-\uff1a]+"  # full-width digits and signs, from East Asian keyboards
 _TEXT = pd.StringDtype("pyarrow")
 _FLAGS = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0, "x": 1.0, "false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
 
@@ -62,7 +63,12 @@ def _distinct(column: pd.Series, guarded: bool) -> _Distinct:
         values = [_cell_text(value) for value in values]
     # The blank at the end is what code -1, a missing cell, points to.
     text = pd.concat([pd.Series(values, dtype=_TEXT), pd.Series([""], dtype=_TEXT)], ignore_index=True)
-    text = pd.Series(pa.compute.utf8_normalize(pa.array(text.str.strip()), "NFC"), dtype=_TEXT)
+    text = text.str.strip()
+    if not pa.compute.all(pa.compute.string_is_ascii(pa.array(text))).as_py():
+        plain, narrow = (
+            pd.Series(pa.compute.utf8_normalize(pa.array(text), f), dtype=_TEXT) for f in ("NFC", "NFKC")
+        )
+        text = narrow.where(text.str.fullmatch(_WIDE_FIGURES), plain)
     if guarded and text.str.match("['=]").any():
         text = text.str.replace(r"^'('*[-=+@])", r"\1", regex=True)
     return _Distinct(codes, text, typed)
@@ -138,9 +144,15 @@ class Table:
         return pd.Series(labels, self.rows, name=name)
 
     def ids(self, name: str) -> pd.Series:
-        """As `labels`, but refusing ids whose last digits a spreadsheet has rounded away."""
+        """As `labels`, for ids that may have passed through a spreadsheet as numbers."""
         rounded = self.matches(name, r"[0-9][.,][0-9]+[eE]\+[0-9]{2}")
         self.reject(rounded, name, "is an id that lost digits as a number. Export the column as text")
+        column, used = self._column(name), self._used(name)
+        blank = column.missing()
+        # Blanks turn a column of whole numbers into floats, which are then exported as 17850.0.
+        exported = self._separator or (used & blank).any()
+        if exported and column.text[used & ~blank].str.fullmatch("[0-9]+[.,]0").all():
+            self._parsed[name] = replace(column, text=column.text.str.replace("[.,]0$", "", regex=True))
         return self.labels(name)
 
     def numbers(self, name: str, flags: bool = False) -> pd.Series:
@@ -273,7 +285,7 @@ class Table:
 
         cells, first = filled(position), filled(int(self._keep.argmax()))
         label = next(iter(cells.values()), "")
-        if len(cells) == 1 < len(first) and (label.startswith("#") or (" " in label and after_gap)):
+        if len(cells) == 1 < len(first) and (label.startswith(("#", "```")) or (" " in label and after_gap)):
             return True
         if len(cells) == 1 < len(first) and re.match(r"(?i)\(?[0-9,]+ (rows?|records?)\b|source:", label):
             return True

@@ -147,6 +147,9 @@ class Columns:
             ignored = given.get(role) == [] and kind in LOGS
             if role not in self.found and not ignored and (column := self._guess(role)):
                 self.found[role] = [column]
+        if "date" in roles and not ({"date", "order"} & self.found.keys() or self.doubts or "date" in given):
+            dated = [column for column in self.others if "date" in column.split("_")]
+            self.found |= {"date": dated} if len(dated) == 1 and kind != "choices" else {}
         if strict and self.doubts:
             raise InputError(self.doubts[0])
 
@@ -203,9 +206,6 @@ class Columns:
     def ids(self, role: str) -> pd.Series:
         """An id, as a categorical. Several columns are joined with hyphens."""
         ids = self.table.ids(self[role])
-        # Blanks turn a column of whole numbers into floats, which pandas then exports as 17850.0.
-        if ids.hasnans and (levels := ids.cat.categories).str.fullmatch("[0-9]+[.]0").all():
-            ids = ids.cat.rename_categories(levels.str.removesuffix(".0"))
         for column in self.found[role][1:]:
             ids = (as_text(ids) + "-" + as_text(self.table.ids(column))).astype("category")
         return ids

@@ -9,9 +9,9 @@ import yaml
 
 from abm.errors import InputError
 from abm.tables import Table
-from calibration.data.columns import ROLES, Columns, open_named
+from calibration.data.columns import Columns, check_mapping, mapping, open_named
 from calibration.data.lines import Lines
-from calibration.data.spec import DataSpec
+from calibration.data.spec import LOGS, DataSpec
 
 _CATEGORY_COLUMNS = (
     "category",
@@ -38,9 +38,10 @@ def draft_job(table: Path, relative_to: Path, **settings: Any) -> tuple[str, dic
     `settings` are further keys of `data`, such as `date_order` or `columns`. What the file leaves open is
     written into the job as a comment that starts with TO DO.
     """
-    opened = open_named(DataSpec(transactions=table, **settings), "transactions")
-    stated = {role: [header] for role, header in settings.pop("columns", {}).items()}
-    columns = _recognise(opened, stated)
+    spec = DataSpec(transactions=table, **settings)
+    opened, stated = open_named(spec, "transactions"), settings.pop("columns", {})
+    check_mapping(spec, {"transactions": opened})
+    columns = _recognise(opened, mapping(spec))
     lines = ["# A job for `footfall calibrate`. Paths are relative to this file.", "data:"]
     lines.append(_entry(columns.kind, Path(os.path.relpath(table, relative_to)).as_posix()))
     lines += [_entry(key, value) for key, value in settings.items()]
@@ -52,7 +53,7 @@ def draft_job(table: Path, relative_to: Path, **settings: Any) -> tuple[str, dic
     for problem in dict.fromkeys(to_do or columns.doubts):
         lines.append(f"  # TO DO: {_one_line(problem.removeprefix(opened.label).lstrip(':, '))}")
     lines.append("  columns:   # our name: your header" if columns.matched else "  # columns:")
-    lines += ["  " + _entry(role, header) for role, header in columns.matched.items()]
+    lines += ["  " + _entry(role, header) for role, header in (columns.matched | stated).items()]
     if columns.others:
         lines.append(
             f"  # Other columns: {_one_line(', '.join(opened.headers[c] for c in columns.others[:30]))}"
@@ -62,12 +63,7 @@ def draft_job(table: Path, relative_to: Path, **settings: Any) -> tuple[str, dic
 
 
 def _recognise(table: Table, stated: dict[str, list[str]]) -> Columns:
-    def read_as(kind: str) -> Columns:
-        return Columns(
-            table, kind, {r: h for r, h in stated.items() if r in ROLES[kind].split()}, strict=False
-        )
-
-    choices, sales, log = read_as("choices"), read_as("sales"), read_as("transactions")
+    log, choices, sales = (Columns(table, kind, stated, strict=False) for kind in LOGS)
     if all(role in choices for role in ("occasion", "chosen", "product")):
         return choices
     # A column that we do not know may be the customer, unless each product has just one row per date.

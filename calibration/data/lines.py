@@ -49,9 +49,12 @@ class Lines:
         if not keys:
             return
         worded = [key for key in {*keys, next(iter(self.table.headers))} if self.table.may_hold_text(key)]
-        labelled = [self.table.matches(key, TOTAL_LABEL) for key in worded]
+        labelled = [self.table.matches(key, f"{TOTAL_LABEL}|.+ total") for key in worded]
         if labelled and (totals := pd.concat(labelled, axis=1).any(axis=1)).any():
-            self.table.skip(totals & pd.concat([self.table.matches(k, "") for k in keys], axis=1).any(axis=1))
+            blanks = sum(self.table.matches(key, "") for key in keys)
+            # Excel's subtotals are called "Alder Total". So is a toothpaste, whose lines have more filled in.
+            named = sum(self.table.matches(key, TOTAL_LABEL) for key in worded) == 0
+            self.table.skip(totals & (blanks >= 1 + named))
 
     def _read_time(self) -> None:
         columns, table = self.columns, self.table

@@ -16,9 +16,9 @@ from calibration.data.shaping import choices_of, no_purchases, purchases_of, sal
 from calibration.data.side_tables import describing, read_keyed, read_network, read_prices, read_promotions
 from calibration.data.spec import SIDE_TABLES, Category, DataSpec
 
-_NAMES = ("product_name", "item_name", "description", "product_description", "item_description")
+_NAMES = "(product|item|article|sku)_(name|description|desc)|description"
 _NOT_ATTRIBUTES = (
-    "((product|item|sku)_?)?(name|description|desc|title|id|code)|sku|upc|ean|gtin|barcode|url"
+    "((product|item|article|sku)_?)?(name|description|desc|title|id|code)|sku|upc|ean|gtin|barcode|url"
     "|notes?|remarks?|comments?"
 )
 MIXED_CATEGORIES = "The log mixes categories"
@@ -101,23 +101,23 @@ class Source:
 
     def _read_side(self, name: str) -> pd.DataFrame:
         columns = self._columns[name]
-        key = "product" if name in ("products", "promotions", "prices") else "customer"
-        if name in ("promotions", "prices"):
+        dated = name in ("promotions", "prices")
+        key = "product" if dated or name == "products" else "customer"
+        if dated:
             frame = (read_prices if name == "prices" else read_promotions)(columns, self.log)
         else:
             frame = read_network(columns) if name == "network" else read_keyed(columns, key)
-        for role in [key, "store"] if name in ("promotions", "prices") else [key]:
+        for role in [key, "store"] if dated else [key]:
             theirs = frame[role].dropna()
             ours = self.log.frame[role].cat.categories if role in self.log.frame else []
-            if len(theirs) and len(ours) and not _among(theirs, ours).any() and name != "promotions":
+            if not len(theirs) or not len(ours) or _among(theirs, ours).any():
+                continue
+            if name != "promotions":
                 raise InputError(
                     f"{columns.table.label}: no {role} here, such as '{theirs.iloc[0]}', is in the log, "
                     f"which has ids such as '{ours[0]}'. Write them alike, or set `columns`."
                 )
-            if len(theirs) and len(ours) and not _among(theirs, ours).any():
-                self.log.notes.append(
-                    f"No {role} in the promotions, such as '{theirs.iloc[0]}', is in the log."
-                )
+            self.log.notes.append(f"No {role} in the promotions, such as '{theirs.iloc[0]}', is in the log.")
         return frame
 
     def _about(self, name: str, products: pd.Series) -> pd.DataFrame | None:
@@ -186,11 +186,9 @@ class Source:
         if "cost" not in products and "cost" in self.log.columns:
             products["cost"] = self._costs
         products = self._refine(products)
-        for spelling in _NAMES:
-            if "name" not in products and spelling in products:
-                products["name"] = products[spelling]
-            elif "name" not in products and (found := self.log.table.find(spelling)) and found not in key:
-                products["name"] = self._attribute_in_log(found)
+        named = [column for column in [*products, *self.log.table.headers] if re.fullmatch(_NAMES, column)]
+        for column in [each for each in named if each not in key and "name" not in products][:1]:
+            products["name"] = products[column] if column in products else self._attribute_in_log(column)
         money = [name for name in ("price", "cost", "market", "name") if name in products]
         if asked is None:
             fixed = {snake_case(column) for column, values in wanted.items() if len(values) == 1}

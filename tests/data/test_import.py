@@ -240,3 +240,25 @@ def test_damaged_tables_load_or_are_refused(tmp_path_factory, kind, data):
         assert isinstance(loaded, Dataset)
         assert loaded.ledger["rows"][1:].sum() == loaded.ledger["rows"][0]
         assert loaded.purchases["product"].isin(loaded.products["product"]).all()
+
+
+def test_an_export_with_its_own_words_and_subtotals():
+    data = load(
+        transactions="Card,Article,Till date,Qty,Article description\n"
+        "a,Gleam Total,2025-01-03,1,Paste\n,Gleam Total,2025-01-04,2,Paste\n,Gleam Total Total,,3,\n"
+        "b,Shine,2025-01-20,4,Gel\n"
+    )
+    assert data.ledger.set_index("reason")["units"].to_dict() == {
+        "read": 7,
+        "kept": 5,
+        "no customer id": 2,
+        "totals and notes": 0,
+    }
+    assert data.products.to_dict("list") == {"product": ["Gleam Total", "Shine"], "name": ["Paste", "Gel"]}
+
+
+def test_a_draft_keeps_the_columns_that_were_stated(tmp_path):
+    (path := tmp_path / "log.csv").write_text("customer,a,b,date,price,make\nann,x,y,2025-01-01,3,A\n")
+    stated = {"product": ["a", "b"], "price": None, "brand": "make"}
+    job = yaml.safe_load(draft_job(path, tmp_path, columns=stated)[0])
+    assert job["data"]["columns"] == {"customer": "customer", "date": "date", **stated}

@@ -143,3 +143,20 @@ def test_csv_round_trips(tmp_path_factory, rows):
     frame = pd.DataFrame(rows, columns=["product", "unit_price"])
     write_csv(frame, path)
     assert read_table(path, **KINDS).to_dict("list") == frame.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "product,size\n1.0,12.5\n20.0,3\nTotal,15.5\n",
+        "product;size\n1,0;12,5\n20,0;3\n",
+        "```csv\nproduct,size\n1,12.5\n20,3\n```\n",
+        "product,size\n\uff11,\uff11\uff12\uff0e\uff15\n20,3\n",
+    ],
+)
+def test_ids_and_figures_survive_floats_fences_and_wide_digits(read, text):
+    assert read(text).to_dict("list") == {"product": ["1", "20"], "size": [12.5, 3]}
+
+
+def test_ids_with_real_decimals_stay_as_typed(read):
+    assert read("product,size\n1.0,1\n1.5,1\n")["product"].tolist() == ["1.0", "1.5"]
