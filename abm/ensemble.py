@@ -23,7 +23,7 @@ from abm.randomness import stream
 from abm.terms import Appeal, Term, TermKey, term_class
 from abm.values import Table, Values, as_values
 
-MOST_RUNS, MOST_CONSUMERS, MOST_DAILY_PURCHASES = 16, 200_000, 1000
+MOST_RUNS, MOST_CONSUMERS, MOST_DAILY_PURCHASES, MOST_SALES_CELLS = 16, 200_000, 1000, 10_000_000
 PRIVATE = ("memory", "frequency", "last_choice", "social")
 """These terms keep their state by consumer, so that no run sees another's purchases."""
 
@@ -37,7 +37,9 @@ def batches(market: Market, runs: Sequence[Run]) -> list[list[Run]]:
     """The runs, in groups that one `Ensemble` can step."""
     population, spec = market.population, market.scenario
     daily = 1 + population.purchase_rate.sum() / spec.step_days
-    size = max(1, int(min(MOST_RUNS, MOST_CONSUMERS / len(population), MOST_DAILY_PURCHASES / daily)))
+    cells = spec.steps * len(market.segments) * len(market.catalog)
+    room = MOST_CONSUMERS / len(population), MOST_DAILY_PURCHASES / daily, MOST_SALES_CELLS / cells
+    size = max(1, int(min(MOST_RUNS, *room)))
     interacts = spec.world or spec.platform or market.delivery or spec.network.kind == "complete"
     is_plain = len(market.catalog.markets) == 1 and spec.consumers.arrivals != "daily"
     if interacts or not is_plain or not all(_keeps_runs_apart(key) for key in market.coefficients.terms):
@@ -52,6 +54,7 @@ def _keeps_runs_apart(key: TermKey) -> bool:
 
 
 def _stands_alone(kind: type[Term]) -> bool:
+    """Whether the engine needs its values apart from the other terms'."""
     return kind.reads_shelf or kind.followed_alone or kind.learns
 
 

@@ -17,7 +17,7 @@ from abm.market import Market
 from abm.scenario import ScenarioSource
 from footfall.output import perform
 from footfall.studies.comparison_report import Comparison
-from footfall.studies.costs import HOW_TO_GIVE_COSTS, Costs
+from footfall.studies.costs import Costs
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outcome, measure
 from footfall.studies.runs import (
@@ -29,7 +29,15 @@ from footfall.studies.runs import (
     stacked,
     threads_for,
 )
-from footfall.studies.variants import Variant, cautions, check_comparable, load_variants, own_events, roles
+from footfall.studies.variants import (
+    Variant,
+    cautions,
+    check_comparable,
+    departing_from,
+    load_variants,
+    own_events,
+    roles,
+)
 
 REPLICATES, UNCERTAIN_REPLICATES = 10, 16
 
@@ -61,8 +69,9 @@ def compare(
     count = scenario.replicates or max(other.replicates or 0 for other in others.values())
 
     def work(_: Path | None) -> Comparison:
-        markets = {name: Market(other) for name, other in others.items()}
-        return compare_markets(Market(scenario), markets, pricing, count)
+        market = Market(scenario)
+        markets = {name: departing_from(market, other) for name, other in others.items()}
+        return compare_markets(market, markets, pricing, count)
 
     return perform(
         "compare",
@@ -147,14 +156,8 @@ def compare_markets(
     kinds = next(iter(tables.values()))
     joined = {kind: stacked({name: own[kind] for name, own in tables.items()}, "variant") for kind in kinds}
     metrics = joined.pop("metrics")
-    notes = [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
-    notes += fixed_market_note(*markets) if not len(metrics) else []
-    if np.isnan(unit_costs[0][np.isfinite(base.catalog.price)]).any() and not len(metrics):
-        notes.append(f"Margin is left out where a cost is missing. {HOW_TO_GIVE_COSTS}")
-    if costs.margin is not None:
-        notes.append(
-            f"Products without a cost are assumed to earn {costs.margin:.0%} of their regular price."
-        )
+    notes = [] if len(metrics) else [*fixed_market_note(*markets), *costs.notes(markets)]
+    notes += [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
     whole = pick(joined["measures"], level="market", segment=EVERYONE)
     figures = {
         name: rows.set_index("measure").loc[:, "base":].to_dict("index")
@@ -190,6 +193,7 @@ def _tables(
         groups.labels.get_loc((number, role)) for role in ("changed", "own brand", "rivals")
     )
     has_roles = bool(groups.members[[changed]].sum())
+    has_rest = has_roles and bool(groups.members[[kin, rivals]].sum())
     cells = _labels(pd.DataFrame({"segment": groups.segments}), labels, pd.DataFrame({"measure": MEASURES}))
     measures = own(paired.contrast(lambda run: run.totals, cells[["level", "name", "segment", "measure"]]))
     steps = pd.DataFrame({"step": range(1, base.scenario.steps + 1)})
@@ -209,7 +213,7 @@ def _tables(
     return {
         "effects": _effects(measures),
         "measures": measures,
-        "sources": sources.assign(share=ratio(sources["units"], sources["units"].sum()))[: 3 * has_roles],
+        "sources": sources.assign(share=ratio(sources["units"], sources["units"].sum()))[: 3 * has_rest],
         "periods": periods[: 2 * (has_roles and last < len(steps))],
         "over_time": over_time[(over_time["level"] != "product") | (over_time["measure"] == "units")],
         "metrics": _metrics(paired),

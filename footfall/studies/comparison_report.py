@@ -12,31 +12,39 @@ from footfall.studies.outcomes import AMOUNTS, EVERYONE
 from footfall.studies.runs import counted, event_marks, pick, products_called, ratio, span, words
 
 MOST_BARS = 12
+_RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration_rate")
 
 
 def level_text(value: float, measure: str) -> str:
     return f"{value:,.0f}" if measure in AMOUNTS else f"{value:.1%}" if measure in _RATES else readable(value)
 
 
-def change_text(row: Any, measure: str) -> str:
-    """A row's `change` with its interval, such as "+120 (+100 to +141)"."""
+def _change_and_range(row: Any, measure: str) -> tuple[str, str]:
     ends = [row["change"], row["low"], row["high"]]
     if measure in _RATES:
-        change, low, high = (f"{100 * round(end, 4) + 0:+.2f}" for end in ends)
+        change, low, high = (f"{100 * end:+z.2f}" for end in ends)
         change += " points"
     elif measure in AMOUNTS:
-        digits = 0 if abs(row["change"]) >= 10 or abs(row["change"]) < 0.05 else 1
-        change, low, high = (f"{round(end, digits) + 0:+,.{digits}f}" for end in ends)
+        digits = 1 if 0.05 <= abs(row["change"]) < 10 else 0
+        change, low, high = (f"{end:+z,.{digits}f}" for end in ends)
     else:
         change, low, high = (f"{end:+.3g}" for end in ends)
-    return change if pd.isna(row["low"]) or low == high else f"{change} ({low} to {high})"
+    return change, "" if pd.isna(row["low"]) or low == high else f"{low} to {high}"
+
+
+def change_text(row: Any, measure: str) -> str:
+    """A row's `change` with its interval, such as "+120 (+100 to +141)"."""
+    change, between = _change_and_range(row, measure)
+    return f"{change} ({between})" if between else change
+
+
+def change_figure(label: str, row: Any, measure: str) -> KeyFigure:
+    change, between = _change_and_range(row, measure)
+    return KeyFigure(label, change, between and f"90%: {between}")
 
 
 def _relative(row: Any) -> str:
     return f"{row['change'] / abs(row['base']):+z.1%}"
-
-
-_RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration_rate")
 
 
 def readable_changes(rows: pd.DataFrame, *labels: str, measure: str = "measure") -> pd.DataFrame:
@@ -79,12 +87,20 @@ class Comparison(Result):
         rows = pick(self.metrics, variant=variant) if self.metrics is not None else self.measures[:0]
         return pick(rows, segment=EVERYONE) if (rows["segment"] == EVERYONE).any() else rows
 
+    def _is_inert(self, variant: str) -> bool:
+        return not any(
+            rows["change"].any() for rows in (pick(self.measures, variant=variant), self._metrics(variant))
+        )
+
     def _answer(self, variant: str) -> list[str]:
-        own, whole = self._figures(variant, "role", "changed"), self._figures(variant, "market", EVERYONE)
-        metrics, parts = self._metrics(variant), []
-        if not pick(self.measures, variant=variant)["change"].any() and not metrics["change"].any():
+        if self._is_inert(variant):
             return ["Nothing changes."]
-        if len(metrics) and not own:  # where products change, units and money are the answer
+        sources, metrics, parts = pick(self.sources, variant=variant), self._metrics(variant), []
+        own = self._figures(variant, "role", "changed") if len(sources) else {}
+        whole = self._figures(variant, "market", EVERYONE)
+        if (
+            len(metrics) and self.changed[variant].empty
+        ):  # where products change, units and money are the answer
             listed = [
                 f"{words(row['metric'])}{'' if row['segment'] == EVERYONE else ' of ' + row['segment']} "
                 f"{change_text(row, row['metric'])}"
@@ -95,19 +111,19 @@ class Comparison(Result):
             units, names = own["units"], products_called(self.variants[variant], self.changed[variant])
             relative = f", or {_relative(units)}" if units["base"] else ""
             parts.append(f"units of {names} change by {change_text(units, 'units')}{relative}.")
-        money = [
+        changes = [
             f"{name} by {change_text(whole[name], name)}, or {_relative(whole[name])}"
-            for name in AMOUNTS[1:]
+            for name in AMOUNTS
             if whole.get(name, {}).get("base")
         ]
-        changes = [f"units by {change_text(whole['units'], 'units')}"] * (not own or not money) + money
-        parts.append(f"Over {span(self.base)}, the whole market changes in {', and '.join(changes)}.")
-        sources = pick(self.sources, variant=variant)
+        changes = changes[1:] if own and len(changes) > 1 else changes
+        if changes:
+            parts.append(f"Over {span(self.base)}, the whole market changes in {'; in '.join(changes)}.")
         if own and abs(own["units"]["change"]) >= 0.5:
             gain = own["units"]["change"] > 0
             plain = {
                 "own brand": "the rest of their brands",
-                "new demand": "new demand" if gain else "buying nothing",
+                "new demand": "new demand" if gain else "buying less",
             }
             shares = [
                 f"{row.share:.0%} {'from' if gain else 'to'} {plain.get(row.source, row.source)}"
@@ -135,7 +151,7 @@ class Comparison(Result):
         rows = pick(self.measures, variant=variant, segment=EVERYONE)
         own = pick(rows, level="role", name="changed").assign(name="changed products")
         whole = pick(rows, level="market").assign(name="whole market")
-        if list(pick(own, measure="share")[["base", "value"]].round(6).stack()) == [1, 1]:
+        if pick(self.sources, variant=variant).empty:
             own = own[:0]  # They are the whole market.
         rows = pd.concat(
             [own[own["measure"].isin([*AMOUNTS, "share"])], whole[whole["measure"].isin(AMOUNTS)]]
@@ -148,20 +164,13 @@ class Comparison(Result):
         return rows[(rows["base"] != 0) | (rows["value"] != 0)].rename(columns={"name": "of"})
 
     def key_figures(self) -> list[KeyFigure]:
-        rows = self._headline(next(iter(self.variants))) if len(self.variants) == 1 else self.measures[:0]
-        rows = (
-            rows
-            if not len(rows) or not len(next(iter(self.changed.values())))
-            else rows[(rows["of"] == "whole market") | (rows["measure"] == "units")]
-        )
+        variant, *others = self.variants
+        rows = self._headline(variant)
+        if len(self.changed[variant]):
+            rows = rows[(rows["of"] == "whole market") | (rows["measure"] == "units")]
         return [
-            KeyFigure(
-                f"{words(row['measure']).capitalize()}, {row['of']}",
-                change,
-                bracket and f"90%: {bracket[:-1]}",
-            )
-            for row in rows.head(4).to_dict("records")
-            for change, _, bracket in [change_text(row, row["measure"]).partition(" (")]
+            change_figure(f"{words(row['measure']).capitalize()}, {row['of']}", row, row["measure"])
+            for row in rows.head(0 if others else 4).to_dict("records")
         ]
 
     def brief(self) -> Table:
@@ -177,8 +186,11 @@ class Comparison(Result):
 
     def details(self, variant: str) -> list[Block]:
         """The charts and tables of one variant."""
+        if self._is_inert(variant):
+            return ["Nothing changes."]
         effects, rows = pick(self.effects, variant=variant), pick(self.measures, variant=variant)
         effects = effects.loc[effects["change"].abs().sort_values(ascending=False, kind="stable").index]
+        amount = "z,.0f" if effects["change"].abs().max() >= 100 else "z,.1f"
         ranges: dict[str, Any] = {"low": "low", "high": "high", "value_format": ",.0f"}
         title = "Change in units" + (f": the {MOST_BARS} largest" if len(effects) > MOST_BARS else "")
         pictures = [
@@ -197,7 +209,7 @@ class Comparison(Result):
                 f"Where the changed products' volume {'went' if sources['units'].sum() < 0 else 'came from'}"
             )
             if sources["units"].sum() < 0:
-                sources = sources.replace({"source": {"new demand": "buying nothing"}})
+                sources = sources.replace({"source": {"new demand": "buying less"}})
             pictures.append(
                 charts.bars(sources, "source", "units", value_title="Units", title=title, **ranges)
             )
@@ -220,7 +232,7 @@ class Comparison(Result):
         )
         products = effects.drop(columns="variant").filter(regex="^(?!.*_(low|high)$)")
         products.insert(4, "relative", ratio(products["change"], products["base_units"]))
-        formats = dict.fromkeys(products, "z,.0f") | {"relative": "+z.1%"}
+        formats = dict.fromkeys(products, amount) | {"relative": "+z.1%"}
         blocks: list[Block] = [
             pictures,
             timeline,

@@ -9,7 +9,13 @@ from abm.documents import as_files
 from footfall import charts
 from footfall.output import KeyFigure, Result, Section, Table
 from footfall.output.table import readable
-from footfall.studies.comparison_report import Comparison, change_text, level_text, readable_changes
+from footfall.studies.comparison_report import (
+    Comparison,
+    change_figure,
+    change_text,
+    level_text,
+    readable_changes,
+)
 from footfall.studies.runs import counted, some_of, span, write_files
 
 
@@ -56,11 +62,10 @@ class Optimum(Result):
 
     def key_figures(self) -> list[KeyFigure]:
         summary, objective = self.summary, self.summary["objective"]
-        gain, _, bracket = change_text(summary, objective).partition(" (")
         return [
             KeyFigure(f"{objective.capitalize()} today", level_text(summary["base"], objective)),
             KeyFigure("With the plan", level_text(summary["value"], objective)),
-            KeyFigure("Gain", gain, bracket and f"90%: {bracket[:-1]}"),
+            change_figure("Gain", summary, objective),
         ]
 
     def brief(self) -> Table:

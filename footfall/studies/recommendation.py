@@ -90,20 +90,14 @@ def recommend(
     To answer many calls quickly, keep a `Recommender`.
     """
     loaded = scenario_for(scenario, overrides, seed)
-    customers = (
-        [customer]
-        if isinstance(customer, str | int | np.integer)
-        else None
-        if customer is None
-        else list(customer) or None
-    )
+    customers = None if customer is None else [*map(str, np.atleast_1d(customer))] or None
 
     def work(_: Path | None) -> Recommendations:
         recommender = Recommender(loaded)
         if purchases is not None:
             recommender.observe(purchases)
         table = recommender.table(customers, top)
-        unknown = [str(each) for each in customers or () if not recommender.knows(each)]
+        unknown = [each for each in customers or () if not recommender.knows(each)]
         return Recommendations(
             title=f"{loaded.name}: recommendations",
             summary={"customers": table["customer"].nunique(), "top": top, "unknown": unknown},

@@ -121,6 +121,6 @@ def fixed_market_note(*markets: Market) -> list[str]:
     if any(each.scenario.demand.attraction or each.scenario.demand.category_elasticity for each in markets):
         return []
     return [
-        "These are shares of a fixed market: nobody starts or stops buying the category. "
-        "Set demand.category_elasticity to let its size respond."
+        "This is a fixed market: nobody starts or stops buying the category, whatever its prices and range. "
+        "A general price rise then looks almost free. Set demand.category_elasticity to let its size respond."
     ]

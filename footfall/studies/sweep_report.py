@@ -15,6 +15,7 @@ class Sweep(Result):
     workbook: ClassVar[str] = "sweep.xlsx"
 
     subject: str
+    notes: list[str]
     points: pd.DataFrame
     """point, measure, the varied keys, value, low, high: the replicates' mean, and its 90% interval."""
     runs: pd.DataFrame
@@ -35,6 +36,9 @@ class Sweep(Result):
         )
 
     def lead(self) -> list[str]:
+        return [*self._answer(), *self.notes]
+
+    def _answer(self) -> list[str]:
         name, keys, rows = self.summary["measure"], self.summary["keys"], self._leading()
         values = pick(self.points, measure=name).sort_values("value", kind="stable").dropna(subset="value")
 

@@ -18,12 +18,13 @@ from abm.files import write_atomically
 from abm.market import Market
 from abm.scenario import Scenario, load_scenario
 from footfall.output import perform
-from footfall.studies.intervals import interval
+from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import MEASURES, Groups, measure
-from footfall.studies.runs import one_blas_thread, threads_for
+from footfall.studies.runs import fixed_market_note, one_blas_thread, threads_for
 from footfall.studies.sensitivity import Sensitivity
 from footfall.studies.study import Study, StudySource, load_study
 from footfall.studies.sweep_report import Sweep
+from footfall.studies.variants import departing_from
 
 MAX_RUNS = 200_000
 
@@ -79,8 +80,9 @@ def sweep(
     scenario = spec.scenario_at({})
 
     def work(checkpoints: Path | None) -> Sweep:
-        with threads_for(Market(scenario)), blame(name_of(study, "The study")):
-            return _sweep(spec, scenario, checkpoints)
+        base = Market(scenario)
+        with threads_for(base), blame(name_of(study, "The study")):
+            return _sweep(spec, base, checkpoints)
 
     return perform(
         "sweep",
@@ -95,9 +97,10 @@ def sweep(
     )
 
 
-def _run_point(spec: SweepStudy, scenario: Scenario) -> dict[str, dict[str, Any]]:
+def _run_point(shared: tuple[SweepStudy, Market], scenario: Scenario) -> dict[str, dict[str, Any]]:
     """Each measure's value in each replicate, and each product's mean units."""
-    market = Market(scenario)
+    spec, base = shared
+    market = departing_from(base, scenario)
     with blame("focus"):
         focus = spec.focus.ids(market) if spec.focus else market.catalog.ids
     groups, [cost] = Groups([market], {("focus", "focus"): focus}), spec.per_unit([market])
@@ -114,7 +117,7 @@ def _run_point(spec: SweepStudy, scenario: Scenario) -> dict[str, dict[str, Any]
 
 
 def _run_all(
-    spec: SweepStudy, scenarios: list[Scenario], folder: Path | None, leading: str
+    spec: SweepStudy, base: Market, scenarios: list[Scenario], folder: Path | None, leading: str
 ) -> list[dict[str, Any]]:
     done = {
         int(file.stem): json.loads(file.read_bytes())
@@ -122,7 +125,7 @@ def _run_all(
     }
     todo = [number for number in range(len(scenarios)) if number not in done]
     for number, result in zip(
-        todo, spread(_run_point, spec, [scenarios[n] for n in todo], "Sweeping"), strict=True
+        todo, spread(_run_point, (spec, base), [scenarios[n] for n in todo], "Sweeping"), strict=True
     ):
         if leading not in result["measures"]:
             raise InputError(f"measure: there is no '{leading}'. {suggest(leading, result['measures'])}")
@@ -140,7 +143,8 @@ def _shown(values: pd.Series) -> pd.Series:
 
 
 @one_blas_thread
-def _sweep(spec: SweepStudy, scenario: Scenario, checkpoints: Path | None) -> Sweep:
+def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
+    scenario = base.scenario
     design = (
         None
         if spec.method == "grid"
@@ -149,7 +153,7 @@ def _sweep(spec: SweepStudy, scenario: Scenario, checkpoints: Path | None) -> Sw
     values = design.points if design else combinations(*spec.vary.values())
     points = [dict(zip(spec.vary, row, strict=True)) for row in values]
     leading = spec.measure or ("share" if spec.focus else "revenue")
-    results = _run_all(spec, [spec.scenario_at(point) for point in points], checkpoints, leading)
+    results = _run_all(spec, base, [spec.scenario_at(point) for point in points], checkpoints, leading)
     settings = (
         pd.DataFrame(points, range(1, len(points) + 1), dtype=object).apply(_shown).rename_axis("point")
     )
@@ -175,6 +179,18 @@ def _sweep(spec: SweepStudy, scenario: Scenario, checkpoints: Path | None) -> Sw
             "points": len(points),
             "replicates": spec.runs_per_point,
         },
+        notes=[
+            *(
+                []
+                if any(key.startswith("demand") for key in spec.vary) or scenario.world
+                else fixed_market_note(base)
+            ),
+            *(spec.notes([base]) if leading == "margin" else []),
+            *(
+                ["The 90% intervals carry simulation noise, and not the fit's uncertainty."]
+                * is_uncertain(base)
+            ),
+        ],
         subject=" of the focus" if spec.focus else "",
         points=settings.join(estimates).reset_index(),
         runs=settings.join(runs).reset_index(),

@@ -11,6 +11,7 @@ import pandas as pd
 from abm.documents import Overrides, name_of, read_document
 from abm.errors import InputError, blame
 from abm.events import Event
+from abm.events.prices import PriceChange
 from abm.market import Market
 from abm.scenario import Scenario, ScenarioSource, load_scenario
 from abm.timeline import Scheduled
@@ -41,6 +42,22 @@ def load_variants(
             name = path.parent.name if path.name == "scenario.yaml" else path.stem
         loaded[f"{name} ({number})" if name in loaded else name] = scenario
     return loaded
+
+
+def departing_from(base: Market, scenario: Scenario) -> Market:
+    """A variant's market. New prices in its products table become events on the base's regular shelf,
+    since consumers judge prices, and whether to buy at all, against that shelf."""
+    market = Market(scenario)
+    before, after = (m.catalog.table[m.catalog.listed].set_index("product") for m in (base, market))
+    changed = repriced(base, market)
+    if changed.empty or "price" not in before or not before.assign(price=after.get("price")).equals(after):
+        return market
+    changes = (after["price"] / before["price"] - 1)[changed]
+    if changes.isna().any():
+        return market
+    events = [PriceChange.model_construct(products=[product], change=by) for product, by in changes.items()]
+    update = {"products": base.scenario.products, "events": [*events, *scenario.events]}
+    return Market(scenario.model_copy(update=update))
 
 
 def check_comparable(base: Market, variant: Market) -> None:
@@ -111,7 +128,7 @@ def cautions(base: Market, variant: Market) -> list[str]:
     demand = variant.scenario.demand
     if len(repriced(base, variant)) and (demand.attraction or demand.category_elasticity):
         notes.append(
-            "Its products table differs from the base's. That sets a new regular shelf, to which the "
-            "category's size does not respond; write the change as events to see that response."
+            "Its products table differs from the base's in more than prices. That makes another market, of "
+            "the same size; write the change as events to see the category respond."
         )
     return notes

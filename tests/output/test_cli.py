@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -68,3 +69,15 @@ def test_failures_have_a_status_and_a_message(status_of, tmp_path, capsys, error
     assert status_of(fail) == status
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_names_that_the_terminal_cannot_show_do_not_stop_it(tmp_path):
+    (table := tmp_path / "log.csv").write_text(
+        "customer,product,date (é)\na,x,2025-01-01\n", encoding="utf-8"
+    )
+    done = subprocess.run(
+        [sys.executable, "-m", "footfall", "init", table, "-o", tmp_path],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert done.returncode == 0 and rb"date (\xe9)" in done.stdout

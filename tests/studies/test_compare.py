@@ -139,3 +139,26 @@ def test_units_and_revenue_of_a_general_rise_tell_one_story(jars):
     assert 1.05 * (1 + units["low"] / units["base"]) == pytest.approx(
         1 + revenue["low"] / revenue["base"], abs=0.01
     )
+
+
+def test_a_few_missing_costs_are_named(jars):
+    del jars["products"][2]["cost"]
+    assert "A cost is missing for small," in " ".join(footfall.compare(jars, RISE, replicates=1).lead())
+
+
+def test_a_price_in_the_products_table_acts_as_a_price_event(jars):
+    market = jars | {"demand": {"category_elasticity": -1}}
+    dearer = market | {"products": [jars["products"][0] | {"price": 2.2}, *jars["products"][1:]]}
+    effects = footfall.compare(market, RISE, dearer, replicates=2).effects
+    by_event, by_table = effects["change"].to_numpy().reshape(2, -1)
+    assert by_table == pytest.approx(by_event, rel=1e-4) and by_table.sum() < -100
+    study = {"scenario": market, "vary": {"products.big.price": [2, 2.2]}, "replicates": 2}
+    units = footfall.sweep(study).points.query("measure == 'units'")["value"]
+    assert units.diff().iloc[1] == pytest.approx(by_event.sum(), rel=1e-3)
+
+
+def test_a_general_rise_has_no_rivals_and_no_change_no_charts(jars):
+    events = [{"kind": "price", "change": 0.05}], [{"kind": "price", "products": ["big"], "change": 0}]
+    result = footfall.compare(jars, *events, replicates=2)
+    assert result.lead()[0].startswith("Variant 1: Over 3 weeks") and "volume" not in result.lead()[0]
+    assert result.details("Variant 2") == ["Nothing changes."]
