@@ -4,7 +4,6 @@ A replay costs about the same for one person as for all, so all share a grid of 
 its points, every fit takes its own Newton steps on the calibrator's likelihood, in the same pass.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -14,10 +13,8 @@ import pandas as pd
 
 from abm.errors import InputError
 from abm.executor import spread
-from calibration.fitting.fit import Fit, by_consumer
-from calibration.fitting.likelihood import line_information, slope
-from calibration.fitting.newton import COEFFICIENT_SPREAD, MAX_TREMBLE, Prior
 from calibration.fitting.problem import Problem
+from calibration.learners.climb import TOLERANCE, Climb, by_line
 from calibration.learners.lab import LabPanel
 from calibration.learners.scores import MEASURES, line_scores
 from calibration.replay.loop import record
@@ -26,10 +23,7 @@ from calibration.replay.tape import CHUNK_CELLS, Chunk, Tape
 GRID_POINTS = {1: 16, 2: 64}  # by the number of parameters
 MOST_GRID_POINTS = 125
 RUN = 8  # neighbouring points go to one worker, and each starts from the last one's weights
-TOLERANCE = 0.01  # of log-likelihood
 FLAT = 10 * TOLERANCE  # a parameter that moves a fit by less than this has no estimate
-MOST_STEPS = 60
-SHORTEST_STEP = 0.003  # of a full one
 MOST_CELLS = 100_000_000
 
 
@@ -121,91 +115,12 @@ def _fit_run(plan: _Plan, run: list[dict[str, float]]) -> _Best:
         if changed := {name: key for name, key in fit.keys.items() if key != keys[name]}:
             tape = tape.with_values(record(problem.facts, changed, np.ones(lines, bool), shelves=False))
         keys, usable = fit.keys, tape.fittable()
-        weights, value = _Climb(problem, plan.training.on(usable, lines), plan.count).from_(weights)
+        weights, value = Climb(problem, plan.training.on(usable, lines), plan.count).from_(weights)
         scores = np.full((lines, len(MEASURES)), np.nan)
         for chunk, which in plan.held_out.on(usable, lines):
-            scores[chunk.line] = line_scores(_by_line(fit, weights[which]), chunk)
+            scores[chunk.line] = line_scores(by_line(fit, weights[which]), chunk)
         estimates = np.hstack([weights, np.tile([*settings.values()], (plan.count, 1))])
         found = _Best(value.copy(), estimates, scores, [value])
         best = best.improved_by(found, plan.held_out) if best else found
     assert best is not None
     return best
-
-
-def _by_line(fit: Fit, weights: np.ndarray) -> Fit:
-    """The fit with other weights on each line of a chunk."""
-    return replace(fit, beta=weights.T[None, :-1], tremble=weights[:, -1])  # type: ignore[arg-type]
-
-
-class _Climb:
-    """Newton steps within bounds, for all the fits that have not yet converged."""
-
-    def __init__(self, problem: Problem, pieces: list[tuple[Chunk, np.ndarray]], count: int) -> None:
-        fit, job = problem.start, problem.job
-        self.fit, self.pieces, self.chances = fit, pieces, [*fit.alone, len(fit.names)]
-        choices = np.bincount(np.concatenate([which for _, which in pieces]), minlength=count)
-        self.low = np.tile([*Prior(signs=job.shrinkage).floors(fit.names), 0.0], (count, 1))
-        self.high = np.full(self.low.shape, np.inf)
-        self.high[:, self.chances] = MAX_TREMBLE
-        # So many choices cannot show that the hand trembles less than once among them.
-        self.low[:, -1], self.high[:, -1] = problem.tremble_bounds(1 / (choices + 2))  # type: ignore[arg-type]
-        self.precision = np.full(self.low.shape[1], COEFFICIENT_SPREAD**-2 if job.shrinkage else 1e-8)
-
-    def _inside(self, weights: np.ndarray) -> np.ndarray:
-        weights = weights.clip(self.low, self.high)
-        spare = weights[:, self.chances] - self.low[:, self.chances]
-        room = (MAX_TREMBLE - self.low[:, -1:]).clip(1e-9)
-        spare *= room / np.maximum(spare.sum(axis=1, keepdims=True), room)
-        weights[:, self.chances] = self.low[:, self.chances] + spare
-        return weights
-
-    def _summed(self, measure: Callable, weights: np.ndarray, active: np.ndarray) -> np.ndarray:
-        """`measure(fit, chunk)` gives a row per line. This sums them for each active fit."""
-        parts = [
-            (chunk.take(rows), which[rows]) for chunk, which in self.pieces if (rows := active[which]).any()
-        ]
-        measured = ((measure(_by_line(self.fit, weights[which]), chunk), which) for chunk, which in parts)
-        return sum((by_consumer(rows, which, len(weights)) for rows, which in measured), np.zeros((1, 1)))
-
-    def _evaluate(self, weights: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The penalised log-likelihood and its slope."""
-        sums = self._summed(lambda f, c: np.column_stack(slope(f, c, 0, np.ones(1))[:2]), weights, active)
-        return sums[:, 0] - weights**2 @ self.precision / 2, sums[:, 1:] - weights * self.precision
-
-    def _information(self, weights: np.ndarray, active: np.ndarray) -> np.ndarray:
-        size = weights.shape[1]
-        sums = self._summed(lambda *on: line_information(*on).reshape(-1, size**2), weights, active)
-        return (sums + np.diag(self.precision).ravel()).reshape(-1, size, size)
-
-    def _step(self, weights: np.ndarray, rise: np.ndarray, information: np.ndarray) -> np.ndarray:
-        """A weight on a bound stays there if its slope, or else the joint step, points beyond it."""
-        free, move = np.ones(rise.shape, bool), rise
-        for _ in range(rise.shape[1]):
-            free &= ~((weights <= self.low + 1e-9) & (move < 0) | (weights >= self.high - 1e-9) & (move > 0))
-            held = np.eye(rise.shape[1]) * (1 + 1e-9) - np.eye(rise.shape[1]) * free[:, None]
-            matrix = information * (free[:, None] & free[:, :, None]) * (1 + 1e-7 * np.eye(rise.shape[1]))
-            move = np.linalg.solve(matrix + held, (rise * free)[..., None])[..., 0]
-        return move
-
-    def from_(self, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights, active, length = self._inside(start), np.ones(len(start), bool), np.ones(len(start))
-        value, rise = self._evaluate(weights, active)
-        information = self._information(weights, active)
-        for _ in range(MOST_STEPS):
-            move = self._step(weights, rise, information) * length[:, None]
-            promised = (rise * move).sum(axis=1) / 2
-            if not (active := active & (promised > TOLERANCE * length) & (length > SHORTEST_STEP)).any():
-                break
-            # Stop at the first bound: clipping would bend a step whose parts offset each other.
-            room = np.where(move < 0, weights - self.low, self.high - weights)
-            reach = np.divide(room, np.abs(move), np.ones(move.shape), where=np.abs(move) > room).min(axis=1)
-            trial = self._inside(weights + reach[:, None] * move)
-            new_value, new_rise = self._evaluate(trial, active)
-            better = active & (new_value > value - 1e-4 * (reach < 1))
-            # Information is the costly part, so it is kept for as long as its steps deliver.
-            stale = better & (np.abs(new_value - value - promised) > 0.3 * promised)
-            weights[better], value[better], rise[better] = trial[better], new_value[better], new_rise[better]
-            if stale.any():
-                information[stale] = self._information(weights, stale)[stale]
-            length = np.where(better, np.minimum(2 * length, 1), length / 3)
-        return weights, value
