@@ -1,5 +1,6 @@
 """The multi-level cuisine filter on its own, for a user's order log."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,8 +11,9 @@ from abm.errors import InputError, blame, positions_of
 from abm.learning.draws import beta_draws, product_keys
 from abm.platform.levels import AREA_STRENGTH, CONSUMER_STRENGTH, MAX_CELLS, MultiLevelCounts
 from abm.randomness import keys_of, mix, stream
-from abm.tables import read_table
+from abm.tables import as_text, open_table
 from abm.worlds.spec import LEVELS
+from calibration.data.columns import Columns, spellings
 
 Source: TypeAlias = str | Path | pd.DataFrame
 _LABELS = ["customer", "product", "cuisine", "day_part", *LEVELS]
@@ -22,6 +24,7 @@ def rank_cuisines(
     visits: Source | None = None,
     restaurants: Source | None = None,
     *,
+    columns: Mapping[str, str] | None = None,
     top: int = 10,
     explore: bool = True,
     area_strength: float = AREA_STRENGTH,
@@ -33,15 +36,17 @@ def rank_cuisines(
     `orders` has `customer`, and `cuisine` or a `product` that `restaurants` describes. Optional columns
     are country, region, market, submarket, district and day_part. `visits` has `customer` and any of
     those; by default it is every customer, where they order most. Customers and places may be new.
+    `columns` names headers that are not recognised, as in `{"customer": "eater_id"}`.
     Without `explore`, the order is by the posterior mean, `liking`, in place of a draw.
     """
     if not (top >= 1 and 0 < area_strength < np.inf and 0 < consumer_strength < np.inf):
         raise InputError("`top` must be 1 or more, and the strengths above 0.")
-    log = _read_orders(orders, restaurants)
+    columns = {"market" if role == "city" else role: header for role, header in (columns or {}).items()}
+    log = _read_orders(orders, restaurants, columns)
     levels = [level for level in LEVELS if level in log]
     asked = log[["customer"]].drop_duplicates().sort_values("customer", ignore_index=True)
     if visits is not None:
-        asked = read_table(visits, ids=_LABELS, required=["customer"], name="visits")
+        asked = _read(visits, "visits", columns, "customer")
     asked = _located(asked, log, levels)
     item, items = pd.factorize(log["cuisine"], sort=True)
     if len(asked) * len(items) > MAX_CELLS:
@@ -76,15 +81,32 @@ def rank_cuisines(
     return asked.iloc[visit].assign(rank=rank + 1, cuisine=items[cells[1]], **figures).reset_index(drop=True)
 
 
-def _read_orders(orders: Source, restaurants: Source | None) -> pd.DataFrame:
-    needed = ["customer"] if restaurants is None else ["customer", "product"]
-    log = read_table(orders, ids=_LABELS, required=needed, name="orders").filter(_LABELS)
+def _read(source: Source, name: str, columns: Mapping[str, str], *needed: str) -> pd.DataFrame:
+    """The labels that a table has, under the headers that a calibration would recognise."""
+    kind = "products" if name == "restaurants" else "transactions"
+    table = open_table(source, expected=[*spellings(kind), *columns.values()], name=name)
+    known = Columns(table, kind, {role: [header] for role, header in columns.items()}, strict=False)
+    labels = {role: known.filled_ids(role) for role in needed}
+    for role in _LABELS:
+        if (
+            header := known[role]
+            if role in known
+            else table.find(columns.get(role, role)) or table.find(role)
+        ):
+            labels.setdefault(role, table.ids(header))
+    return pd.DataFrame({role: as_text(ids) for role, ids in labels.items()}).reset_index(drop=True)
+
+
+def _read_orders(orders: Source, restaurants: Source | None, columns: Mapping[str, str]) -> pd.DataFrame:
+    log = _read(orders, "orders", columns, "customer", *([] if restaurants is None else ["product"]))
     if restaurants is not None:
-        facts = read_table(restaurants, ids=_LABELS, required=["product"], name="restaurants")
-        facts = facts.filter(_LABELS).drop_duplicates("product").set_index("product")
+        facts = _read(restaurants, "restaurants", columns, "product")
+        facts = facts.drop_duplicates("product").set_index("product")
         log = log.join(facts[facts.columns.difference(log.columns)], on="product")
+    for role in columns.keys() & set(_LABELS) - set(log):
+        raise InputError(f"columns: no table has '{columns[role]}', which is given as the {role}.")
     if "cuisine" not in log or log["cuisine"].isna().all():
-        raise InputError("orders: none has a `cuisine`. Add the column, or give `restaurants` that have it.")
+        raise InputError("orders: none has a `cuisine`. Name it in `columns`, or give `restaurants` with it.")
     return log.dropna(subset="cuisine")
 
 

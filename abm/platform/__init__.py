@@ -1,5 +1,5 @@
 """A platform that decides in which order consumers see cuisines or products."""
 
-from abm.platform.rankings import RANKINGS, Ranking, Visits
+from abm.platform.rankings import RANKINGS, Ranking
 
-__all__ = ["RANKINGS", "Ranking", "Visits"]
+__all__ = ["RANKINGS", "Ranking"]

@@ -24,6 +24,8 @@ class Platform:
             raise InputError("a ranking moves nobody unless `position` has a weight. Add one to `behavior`.")
         assert market.delivery is not None
         self.delivery = market.delivery
+        if spec.by == "cuisine" and spec.by not in market.catalog.table:
+            raise InputError("the products have no cuisine. Give them one, or rank `by: product`.")
         labels = market.catalog.column(spec.by).fillna("other").astype(str)
         self.items = pd.Index(sorted(labels.unique(), key=lambda label: (label.casefold(), label)))
         if len(self.items) > min(MAX_ITEMS, MAX_CELLS // len(self.delivery.places)):

@@ -1,4 +1,4 @@
-"""Ranking policies. A new one is a subclass of `Ranking` with a `name`, defined anywhere."""
+"""Ranking policies. A new one is a subclass of `Ranking`, defined anywhere."""
 
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -16,36 +16,43 @@ RANKINGS: dict[str, type["Ranking"]] = {}
 
 
 class Visits(NamedTuple):
-    consumer: np.ndarray  # rows of the population
-    district: np.ndarray  # rows of `places`
-    day_part: np.ndarray
+    consumer: np.ndarray  # positions in a ranking's `customers`
+    district: np.ndarray  # rows of its `places`
+    day_part: np.ndarray  # positions in its `day_parts`
     key: np.ndarray  # for keyed random draws
 
 
 class Ranking:
-    """Scores `items`, the cuisines or whatever else the platform ranks. `places` has a row per district."""
+    """Scores `items`: the cuisines, or whatever else the platform ranks.
 
-    name: ClassVar[str]
+    Visits and orders hold the arrays `consumer`, `district` and `day_part`. These are positions in
+    `customers` (their ids), `places` (a table of districts) and `day_parts`.
+    """
+
+    name: ClassVar[str]  # by default the class's own
 
     def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
-            RANKINGS[cls.name] = cls
+        cls.name = vars(cls).get("name", cls.__name__)
+        RANKINGS[cls.name] = cls
 
     def __init__(self, platform: "Platform") -> None:
         self.market, self.spec = platform.market, platform.spec
         self.items, self.places = platform.items, platform.delivery.places
-        self.day_parts = platform.delivery.day_parts
+        self.customers, self.day_parts = self.market.population.ids, platform.delivery.day_parts
         self.prepare()
 
     def prepare(self) -> None:
         """Set up state."""
 
     def scores(self, visits: Visits) -> np.ndarray:
-        """Anything that broadcasts to (visits, items). The highest comes first, and ties go by alphabet."""
+        """Anything that broadcasts to (visits, items). The highest comes first, and ties go by alphabet.
+
+        Threads call this at once, so it must change nothing.
+        """
         raise NotImplementedError
 
     def observe(self, orders: Visits, item: np.ndarray) -> None:
-        """Learn from a day's orders."""
+        """Learn from a day's orders, those of the market's history first. `item` is each one's position."""
 
 
 class Alphabetical(Ranking):
@@ -102,7 +109,7 @@ class MultiLevelThompson(Ranking):
 
     def prepare(self) -> None:
         parts = len(self.day_parts) if self.spec.by_day_part else 1
-        self.counts = MultiLevelCounts(self.places, len(self.market.population), parts, len(self.items))
+        self.counts = MultiLevelCounts(self.places, len(self.customers), parts, len(self.items))
         self._item_keys = keys_of(self.items)
 
     def scores(self, visits: Visits) -> np.ndarray:

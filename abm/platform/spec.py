@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from abm.errors import suggest
 from abm.platform.levels import AREA_STRENGTH, CONSUMER_STRENGTH
@@ -27,6 +27,12 @@ class PlatformSpec(Strict):
     """For `thompson`: how many of a consumer's orders the district's opinion is worth."""
     by_day_part: bool = False
     """For `thompson`: whether each day-part is learned apart."""
+
+    @field_validator("ranking", mode="before")
+    @classmethod
+    def _by_name(cls, ranking: object) -> object:
+        """From Python, the class itself will do."""
+        return getattr(ranking, "name", ranking)
 
     @model_validator(mode="after")
     def _can_rank(self) -> Self:

@@ -76,6 +76,11 @@ class ModelComparison(Result):
         ]
         if ours["pseudo_r2"] <= 0:
             sentences.append("That is no better than choosing at random, so do not rely on it.")
+        if any(name.endswith("_uncertainty") and weight < 0 for name, weight in ours["estimates"].items()):
+            sentences.append(
+                "Its weight on uncertainty is negative: these people keep to what they know. Habit looks "
+                "the same, so fit `extra_terms: [memory]` beside every model to tell the two apart."
+            )
         if winner != best:
             sentences.append(
                 f"{best} has a log loss {ours['behind_best']:.4f} lower, too little to be worth its further "
@@ -110,15 +115,12 @@ class ModelComparison(Result):
         ends = (
             "The median over people, with the quartiles. people.csv has each person's."
             if self.summary["per_person"]
-            else "Each estimate with its 90% interval. A parameter's holds the other parameters still."
+            else "Each estimate with its 90% interval, which holds the (other) parameters still."
         )
         units = "Terms are coefficients of utility; copying and the trembling hand are chances."
-        sections = [
+        return [
             Section("Models", [*([chart] if len(self.models) > 1 else []), table, _MEASURES]),
             Section("Estimates", [f"{ends} {units}", Table(self.estimates, max_rows=200)]),
-        ]
-        return [
-            *sections,
             Section("Data and notes", [*self.summary["notes"], self.ledger[["reason", "rows"]]]),
         ]
 

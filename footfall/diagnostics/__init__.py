@@ -2,6 +2,5 @@
 
 from footfall.diagnostics.api import diagnose
 from footfall.diagnostics.result import Diagnosis
-from footfall.diagnostics.signatures import exploration_signatures
 
-__all__ = ["Diagnosis", "diagnose", "exploration_signatures"]
+__all__ = ["Diagnosis", "diagnose"]

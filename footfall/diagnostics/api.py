@@ -35,6 +35,7 @@ def diagnose(
     orders: str | Path | pd.DataFrame | Mapping[str, Any],
     restaurants: str | Path | pd.DataFrame | None = None,
     *,
+    columns: Mapping[str, str] | None = None,
     seed: int | None = None,
     workers: int | None = None,
     overrides: Overrides = (),
@@ -45,14 +46,15 @@ def diagnose(
     """How the customers in an order log explore, beside the values published for Deliveroo.
 
     `orders` is a table or a calibration job. `restaurants` is a table with a row per product.
+    `columns` names headers that are not recognised, as in `{"customer": "eater_id"}`.
     """
     is_yaml = isinstance(orders, str | Path) and Path(orders).suffix.lower() in (".yaml", ".yml")
     document: dict[str, Any] = {"data": {"transactions": orders}}
     if is_yaml or isinstance(orders, Mapping):
         document = {k: v for k, v in read_document(orders).items() if k in DiagnosisJob.model_fields}
-    given = {
-        key: value for key, value in {"data.products": restaurants, "seed": seed}.items() if value is not None
-    }
+    given = {"data.products": restaurants, "seed": seed}
+    given = {key: value for key, value in given.items() if value is not None}
+    given |= {f"data.columns.{role}": header for role, header in (columns or {}).items()}
     job = validate(DiagnosisJob, override(override(document, overrides), given), name_of(orders))
     return perform(
         "diagnose",
@@ -67,13 +69,12 @@ def diagnose(
 
 
 def _diagnose(job: DiagnosisJob) -> Diagnosis:
-    dataset = _load(job.data)
+    columns = {"market" if role == "city" else role: header for role, header in job.data.columns.items()}
+    dataset = _load(job.data.model_copy(update={"columns": columns, "attributes": None}))
     orders = dataset.purchases
     if "time" in orders:
         orders = orders.assign(date=orders["time"])
-    renamed = {"market": "city"} | {
-        k: snake_case(v) for k, v in job.data.columns.items() if isinstance(v, str)
-    }
+    renamed = {role: snake_case(header) for role, header in columns.items() if isinstance(header, str)}
     products = dataset.products
     products = products.assign(
         **{k: products[v] for k, v in renamed.items() if v in products and k not in products}
@@ -90,7 +91,7 @@ def _load(spec: DataSpec) -> Dataset:
     """As for a calibration, but keeping the per-order columns that only a diagnosis reads."""
     if spec.sales is not None:
         raise InputError("data.sales: a diagnosis needs customers' own orders. Give them as `transactions`.")
-    source = load_source(spec.model_copy(update={"attributes": None}))
+    source = load_source(spec)
     table, lines = source.log.table, source.log.frame
     for name, header in [*((name, name) for name in NUMBERS), ("market", "city")]:
         if name not in lines and name not in spec.columns and (column := table.find(header)):

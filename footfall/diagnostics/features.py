@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from footfall.diagnostics.estimates import FEWEST_CLUSTERS, Findings, around, correlation, curve, mean, varies
 from footfall.diagnostics.published import FEATURES, UNCERTAINTY
@@ -102,11 +103,16 @@ def _mixed_logit(
     from statsmodels.genmod.families import Binomial
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    design = np.column_stack([np.ones(len(x)), x])
+    # In these units a slope is about as certain as a customer's intercept, and the fit takes a third as long.
+    unit = len(y) ** 0.5 / 10
+    design = np.column_stack([np.ones(len(x)), x]) / unit
     members = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), customer)))
-    model = BinomialBayesMixedGLM(y, design, members, np.zeros(members.shape[1], int))
-    start = np.full(design.shape[1] + 1 + members.shape[1], 0.5)
-    with warnings.catch_warnings(action="ignore"):  # convergence is checked below
+    model = BinomialBayesMixedGLM(y, design, members, np.zeros(members.shape[1], int), fe_p=2 * unit)
+    start = np.repeat([0.2, (2 * members.shape[1]) ** -0.5, 0.5], [design.shape[1], 1, members.shape[1]])
+    with (
+        threadpool_limits(1, "blas"),
+        warnings.catch_warnings(action="ignore"),
+    ):  # convergence is checked below
         mixed = model.fit_vb(sd=start, fit_method="L-BFGS-B", minim_opts={"ftol": 1e-8, "maxiter": 3000})
         pooled = [
             GLM(y, design, Binomial()).fit(cov_type="cluster", cov_kwds={"groups": groups})
@@ -117,4 +123,5 @@ def _mixed_logit(
     # A variational fit understates its own spread. The errors are the pooled logit's, clustered
     # and stretched by as much as random intercepts flatten its slopes (Zeger, Liang and Albert, 1988).
     stretch = np.sqrt(1 + 0.346 * np.exp(2 * mixed.vcp_mean[0]))
-    return mixed.fe_mean[1:], np.max([mixed.fe_sd, *(fit.bse * stretch for fit in pooled)], axis=0)[1:]
+    errors = np.max([mixed.fe_sd, *(fit.bse * stretch for fit in pooled)], axis=0)
+    return mixed.fe_mean[1:] / unit, errors[1:] / unit

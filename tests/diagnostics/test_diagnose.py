@@ -7,9 +7,10 @@ from typer.testing import CliRunner
 
 import footfall
 from footfall.cli import cli
-from footfall.diagnostics import estimates, exploration_signatures
+from footfall.diagnostics import estimates
 from footfall.diagnostics.features import _mixed_logit
 from footfall.diagnostics.orders import measure_orders
+from footfall.diagnostics.signatures import exploration_signatures
 
 FAMILIES = [["Thai", "Indian", "<b>x</b>"], ["Burgers", "Pizza", "Chicken"]]
 
@@ -159,3 +160,10 @@ def test_a_missing_file_is_bad_input(tmp_path):
     done = CliRunner().invoke(cli, ["diagnose", str(tmp_path / "none.csv"), "-o", str(tmp_path / "out")])
     assert (done.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert "none.csv" in done.output
+
+
+def test_columns_name_a_users_own_headers():
+    rows = np.arange(600)
+    orders = pd.DataFrame({"eater": rows // 6, "order": rows % 6, "venue": rows % 7, "town": rows // 300})
+    result = footfall.diagnose(orders, columns={"customer": "eater", "product": "venue", "city": "town"})
+    assert result.cities["orders"].tolist() == [300, 300]

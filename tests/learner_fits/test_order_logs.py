@@ -138,3 +138,11 @@ def test_a_shut_restaurant_is_no_rival_in_the_fit_or_in_its_market():
 
 def test_hours_in_another_time_zone_rule_out_no_order():
     assert meals(hours_late=-5).predictions["probability"].min() > 0.05
+
+
+def test_habit_is_not_reported_as_exploration():
+    rows = np.arange(600)
+    habit = np.where(rows % 5, rows // 10 % 8, np.random.default_rng(0).integers(8, size=600))
+    log = pd.DataFrame({"customer": rows // 10, "order": rows % 10, "product": habit})
+    result = footfall.calibrate({"data": {"transactions": log}, "compare_models": ["directed_exploration"]})
+    assert "keep to what they know" in result.lead()[0]

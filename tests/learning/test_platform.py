@@ -45,15 +45,13 @@ def test_built_in_orders():
 
 def test_a_policy_of_ones_own():
     class Backwards(Ranking):
-        name = "backwards"
-
         def scores(self, visits):
             return np.arange(len(self.items))
 
     try:
-        assert places(platform(ranking="backwards")) == [1, 2, 3, 1]
+        assert places(platform(ranking="Backwards")) == places(platform(ranking=Backwards)) == [1, 2, 3, 1]
     finally:
-        del RANKINGS["backwards"]
+        del RANKINGS["Backwards"]
 
 
 @pytest.mark.parametrize(
@@ -126,3 +124,12 @@ def test_the_ranker_needs_only_customers_and_cuisines():
     assert ranked[["customer", "cuisine"]].to_numpy().tolist() == [["007", "thai"], ["7", "greek"]]
     with pytest.raises(InputError, match="cuisine"):
         footfall.rank_cuisines(log)
+
+
+def test_the_ranker_reads_a_users_own_headers():
+    theirs = orders().rename(columns={"customer": "User ID", "market": "City", "cuisine": "food"})
+    pd.testing.assert_frame_equal(
+        footfall.rank_cuisines(theirs, columns={"cuisine": "food"}), footfall.rank_cuisines(orders())
+    )
+    with pytest.raises(InputError, match="twon"):
+        footfall.rank_cuisines(theirs, columns={"cuisine": "food", "region": "twon"})

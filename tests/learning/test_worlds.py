@@ -11,7 +11,8 @@ from abm.errors import InputError
 from abm.market import Market
 from abm.model import MarketModel
 from abm.sales import transaction_table
-from footfall.diagnostics import exploration_signatures, features
+from footfall.diagnostics import features
+from footfall.diagnostics.signatures import exploration_signatures
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 SMALL = {"products.restaurants": 120, "products.markets": 3, "consumers.count": 300, "steps": 4}
