@@ -88,11 +88,8 @@ def _read(source: Source, name: str, columns: Mapping[str, str], *needed: str) -
     known = Columns(table, kind, {role: [header] for role, header in columns.items()}, strict=False)
     labels = {role: known.filled_ids(role) for role in needed}
     for role in _LABELS:
-        if (
-            header := known[role]
-            if role in known
-            else table.find(columns.get(role, role)) or table.find(role)
-        ):
+        named = table.find(columns.get(role, role)) or table.find(role)
+        if header := known[role] if role in known else named:
             labels.setdefault(role, table.ids(header))
     return pd.DataFrame({role: as_text(ids) for role, ids in labels.items()}).reset_index(drop=True)
 

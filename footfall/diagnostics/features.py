@@ -109,10 +109,8 @@ def _mixed_logit(
     members = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), customer)))
     model = BinomialBayesMixedGLM(y, design, members, np.zeros(members.shape[1], int), fe_p=2 * unit)
     start = np.repeat([0.2, (2 * members.shape[1]) ** -0.5, 0.5], [design.shape[1], 1, members.shape[1]])
-    with (
-        threadpool_limits(1, "blas"),
-        warnings.catch_warnings(action="ignore"),
-    ):  # convergence is checked below
+    # Convergence is checked below.
+    with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
         mixed = model.fit_vb(sd=start, fit_method="L-BFGS-B", minim_opts={"ftol": 1e-8, "maxiter": 3000})
         pooled = [
             GLM(y, design, Binomial()).fit(cov_type="cluster", cov_kwds={"groups": groups})
