@@ -335,3 +335,9 @@ def test_the_command_refuses_in_one_line(monkeypatch):
         assert "Choose another with --port" in refusal("--port", str(taken.getsockname()[1]))
     monkeypatch.setattr("footfall.browser.server.find_spec", lambda _: None)
     assert "pip install 'footfall[app]'" in refusal()
+
+
+def test_a_batch_of_categories_shows_the_ledger_of_its_first(tab):
+    tab.fitting.take_example("Complete Journey: Five categories, three models")
+    assert not settle(tab.fitting)
+    assert "the first category of a batch of 15 jobs" in tab.fitting.ledger

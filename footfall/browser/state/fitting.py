@@ -13,7 +13,7 @@ from abm.errors import InputError
 from abm.progress import Progress
 from abm.scenario import Scenario, load_scenario
 from abm.schema import confined_to
-from calibration.data import DataSpec, draft_job, load_dataset
+from calibration.data import DataSpec, draft_job, load_dataset, load_source
 from calibration.data.columns import ROLES, open_named
 from calibration.data.spec import LOGS, SIDE_TABLES
 from footfall.browser.state.transfers import Uploads, is_yaml, zipped, zipped_tables
@@ -23,6 +23,7 @@ from footfall.calibrating.batch_report import Batch
 from footfall.examples import examples_folder
 from footfall.output import Report, Result, Section, Table
 from footfall.output.manifest import MANIFEST
+from footfall.studies.runs import counted
 
 SIMULATED = "A simulated grocery log"
 PREVIEW_ROWS = 6
@@ -165,7 +166,10 @@ class Fitting(Work):
 
     def _read(self) -> None:
         self.ledger, self.outcome = "", None
-        dataset = load_dataset(load_job(self.job).data)
+        job = load_job(self.job)
+        cells, _ = job.cells(lambda: load_source(job.data.model_copy(update={"category": None})))
+        category, first = cells[0]
+        dataset = load_dataset(load_job(first).data)
         kept = dataset.purchases if dataset.sales is None else dataset.sales
         counts = [f"{kept[noun].nunique():,} {noun}s" for noun in ("customer", "product") if noun in kept]
         dates = kept.select_dtypes("datetime").iloc[:, :1].stack()
@@ -178,6 +182,10 @@ class Fitting(Work):
             Section("The rows as they were understood", [Table(kept, max_rows=PREVIEW_ROWS)]),
         ]
         lead = [f"{len(kept):,} rows are kept, with {' and '.join(counts)}{period}.", *dataset.notes]
+        if category:
+            lead.insert(
+                1, f"This is {category}, the first category of a batch of {counted(len(cells), 'job')}."
+            )
         self.ledger = Report(self.job.get("name") or "The data", lead, sections=sections).body()
 
     def note(self, progress: Progress) -> None:
