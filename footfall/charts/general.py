@@ -12,7 +12,6 @@ import pandas as pd
 from footfall.charts import theme
 from footfall.charts.theme import Chart, as_text, axis, figure, short_text, values
 
-DASHES = ("solid", "dash", "dot", "dashdot")
 MOST_POINTS = 5000
 
 
@@ -81,7 +80,6 @@ def lines(
     y_title: str,
     title: str = "",
     by: str | None = None,
-    dash: str | None = None,
     low: str | None = None,
     high: str | None = None,
     events: Iterable[tuple[Any, str]] = (),
@@ -89,26 +87,15 @@ def lines(
     y_format: str = "",
     from_zero: bool = False,
 ) -> Chart:
-    """A line per value of `by` (colour) and `dash` (the first is solid), with bands and (x, label) events."""
-    dashes = {name: DASHES[i % len(DASHES)] for i, name in enumerate(frame[dash].unique() if dash else [""])}
+    """A line per value of `by`, with bands and (x, label) events."""
     bands, traces = [], []
-    for group, color, legend in _series(frame, by):
-        for place, (style, rows) in enumerate(group.groupby(dash, sort=False) if dash else [("", group)]):
-            rows = rows.sort_values(x) if rows[x].dtype.kind in "iufM" else rows
-            if low and high:
-                bands.append(legend | _band(rows, x, low, high, color))
-            line: dict[str, Any] = {
-                "type": "scatter",
-                "x": values(rows[x]),
-                "y": values(rows[y]),
-                "mode": "lines+markers" if len(rows) <= 12 else "lines",
-                "line": {"color": color, "width": 2, "dash": dashes[style]},
-                "showlegend": bool(by) and place == 0,
-            }
-            traces.append(legend | line | ({"hovertext": as_text(style)} if dash else {}))
-    for style, pattern in dashes.items() if dash else ():
-        key = {"name": short_text(style), "line": {"color": theme.MUTED, "width": 2, "dash": pattern}}
-        traces.append({"type": "scatter", "x": [None], "y": [None], "mode": "lines"} | key)
+    for rows, color, legend in _series(frame, by):
+        rows = rows.sort_values(x) if rows[x].dtype.kind in "iufM" else rows
+        if low and high:
+            bands.append(legend | _band(rows, x, low, high, color))
+        line = {"type": "scatter", "x": values(rows[x]), "y": values(rows[y])}
+        mode = "lines+markers" if len(rows) <= 12 else "lines"
+        traces.append(legend | line | {"mode": mode, "line": {"color": color, "width": 2}})
     return figure(
         bands + traces,
         title,

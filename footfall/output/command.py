@@ -1,6 +1,6 @@
 """What every command of the API does around its own work."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from abm.errors import InputError
 from abm.executor import using
 from footfall.output.folder import claim_folder
-from footfall.output.manifest import Hashes, Input, Provenance
+from footfall.output.manifest import Hashes, Provenance
 from footfall.output.result import Result
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -19,7 +19,6 @@ def perform(
     work: Callable[[Path | None], AnyResult],
     *,
     settings: Any,
-    inputs: Iterable[Input] = (),
     seed: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -31,11 +30,11 @@ def perform(
     """Claim `out`, call `work` on the chosen workers, and save its result. Without `out`, write nothing.
 
     `work` gets the checkpoint directory, or None. `settings` (schemas, dicts, lists) holds all that decides
-    the result, after overrides; the Paths and DataFrames in it are hashed, and so are any further `inputs`.
+    the result, after overrides; the Paths and DataFrames in it are hashed.
     """
     if resume and out is None:
         raise InputError("To resume, name the folder of the earlier run with -o (`out` in Python).")
-    provenance = Provenance.of(command, settings, inputs, seed, hashes)
+    provenance = Provenance.of(command, settings, seed, hashes)
     claim = (
         nullcontext() if out is None else claim_folder(out, provenance, resume=resume, overwrite=overwrite)
     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import platform
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
@@ -81,14 +81,9 @@ class Provenance:
 
     @classmethod
     def of(
-        cls,
-        command: str,
-        settings: Any = None,
-        inputs: Iterable[Input] = (),
-        seed: int | None = None,
-        hashes: Hashes | None = None,
+        cls, command: str, settings: Any = None, seed: int | None = None, hashes: Hashes | None = None
     ) -> Self:
-        """Hash `inputs`, and every Path and DataFrame in `settings`. Those in `hashes` are not read again."""
+        """Hash every Path and DataFrame in `settings`. Those in `hashes` are not read again."""
         seen: dict[Path | int, dict[str, Any]] = {}
         known = {} if hashes is None else hashes
 
@@ -101,7 +96,7 @@ class Provenance:
             return seen.setdefault(key, {**what, "sha256": known[key]})
 
         resolved = plain(settings, describe)
-        given = [command, seed, settings, list(inputs)]
+        given = [command, seed, settings]
         # Contents count and locations do not, so that moved work can still be resumed.
         identity = [versions()["footfall"], plain(given, lambda source: describe(source)["sha256"])]
         fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

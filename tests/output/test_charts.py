@@ -15,9 +15,7 @@ def test_charts_are_valid_plotly_and_json(result):
     events = [(pd.Timestamp("2025-01-06"), "<b>x</b>")]
     for rows in (sales, sales.iloc[:0]):
         for chart in [
-            charts.lines(
-                rows, "day", "revenue", by="product", dash="replicate", events=events, **band, **titles
-            ),
+            charts.lines(rows, "day", "revenue", by="product", events=events, **band, **titles),
             charts.bars(rows, "product", "units", by="step", value_title="Units", **band),
             charts.scatter(rows, "units", "revenue", label="product", diagonal=True, **titles),
             charts.heat_map(rows, "step", "product", "revenue", value_title="<b>x</b>", **titles),
