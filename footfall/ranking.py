@@ -88,8 +88,8 @@ def _read(source: Source, name: str, columns: Mapping[str, str], *needed: str) -
     known = Columns(table, kind, {role: [header] for role, header in columns.items()}, strict=False)
     labels = {role: known.filled_ids(role) for role in needed}
     for role in _LABELS:
-        named = table.find(columns.get(role, role)) or table.find(role)
-        if header := known[role] if role in known else named:
+        headers = [*known.found.get(role, []), columns.get(role, role), role]
+        if header := next(filter(None, map(table.find, headers)), None):
             labels.setdefault(role, table.ids(header))
     return pd.DataFrame({role: as_text(ids) for role, ids in labels.items()}).reset_index(drop=True)
 

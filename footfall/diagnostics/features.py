@@ -12,7 +12,7 @@ from footfall.diagnostics.published import FEATURES, UNCERTAINTY
 
 # A feature belongs to a restaurant, so its many orders are not many pieces of evidence.
 CLUSTERS = ["customer", "product"]
-REGRESSION_ORDERS = 30_000
+REGRESSION_ORDERS = 100_000
 FEWEST_REGRESSION_ORDERS = 200
 FEWEST_REGRESSION_CUSTOMERS = 30
 
