@@ -108,7 +108,7 @@ class Ensemble(MarketModel):
         tastes = _Tastes(self, [self.terms[i] for i in merged], beta[:, merged])
         self.terms = [*(self.terms[i] for i in kept), tastes]
         self.coefficients = Coefficients(
-            (*(rule.terms[i] for i in kept), TermKey("appeal")),
+            (*(rule.terms[i] for i in kept), TermKey("appeal")),  # like appeal, the sum has a weight of 1
             np.pad(beta[:, kept], [(0, 0), (0, 1)], constant_values=1),
             np.tile(rule.tremble, count),
             np.tile(rule.logit, count),

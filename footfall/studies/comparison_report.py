@@ -191,7 +191,7 @@ class Comparison(Result):
         effects, rows = pick(self.effects, variant=variant), pick(self.measures, variant=variant)
         effects = effects.loc[effects["change"].abs().sort_values(ascending=False, kind="stable").index]
         amount = "z,.0f" if effects["change"].abs().max() >= 100 else "z,.1f"
-        ranges: dict[str, Any] = {"low": "low", "high": "high", "value_format": ",.0f"}
+        ranges: dict[str, Any] = {"low": "low", "high": "high", "value_format": amount[1:]}
         title = "Change in units" + (f": the {MOST_BARS} largest" if len(effects) > MOST_BARS else "")
         pictures = [
             charts.bars(

@@ -60,7 +60,7 @@ class Costs(Strict):
         if self.margin is None:
             outcome = f"so the market's margin is left out. {HOW_TO_GIVE_COSTS}"
         else:
-            outcome = f"so a margin of {self.margin:.0%} of the regular price is assumed there."
+            outcome = f"so a margin of {self.margin:.0%} of the regular price is assumed."
         return [f"A cost is missing for {which}, {outcome}"]
 
     @cached_property

@@ -87,7 +87,7 @@ def some_of(names: Iterable[object], most: int = 3) -> str:
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
 
 
-def products_called(market: Market, ids: pd.Index) -> str:
+def products_called(market: Market, ids: pd.Index, most: int = 3) -> str:
     """Several products as a reader would name them: all, whole brands, or the first few."""
     table = market.catalog.table
     chosen = table["product"].isin(ids)
@@ -96,8 +96,8 @@ def products_called(market: Market, ids: pd.Index) -> str:
             return "all products"
         brands = table["brand"][chosen].dropna().unique() if "brand" in table else []
         if len(brands) and table["brand"].isin(brands).equals(chosen):
-            return f"brand{'s' * (len(brands) > 1)} {some_of(brands)}"
-    return some_of(ids)
+            return f"brand{'s' * (len(brands) > 1)} {some_of(brands, most)}"
+    return some_of(ids, most)
 
 
 def span(market: Market) -> str:
@@ -110,7 +110,7 @@ def event_marks(market: Market) -> list[tuple[int, str]]:
     marks = [
         (
             max(0, each.first_day) // scenario.step_days + 1,
-            f"{each.event.kind}: {some_of(ids[each.products], 1)}",
+            f"{each.event.kind}: {products_called(market, ids[each.products], 1)}",
         )
         for each in market.timeline.events
     ]

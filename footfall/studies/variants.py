@@ -48,9 +48,10 @@ def departing_from(base: Market, scenario: Scenario) -> Market:
     """A variant's market. New prices in its products table become events on the base's regular shelf,
     since consumers judge prices, and whether to buy at all, against that shelf."""
     market = Market(scenario)
+    if base.scenario.products.table is None or (changed := repriced(base, market)).empty:
+        return market
     before, after = (m.catalog.table[m.catalog.listed].set_index("product") for m in (base, market))
-    changed = repriced(base, market)
-    if changed.empty or "price" not in before or not before.assign(price=after.get("price")).equals(after):
+    if "price" not in before or not before.assign(price=after.get("price")).equals(after):
         return market
     changes = (after["price"] / before["price"] - 1)[changed]
     if changes.isna().any():
