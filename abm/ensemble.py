@@ -24,7 +24,7 @@ from abm.terms import Appeal, Term, TermKey, term_class
 from abm.values import Table, Values, as_values
 
 MOST_RUNS, MOST_CONSUMERS, MOST_DAILY_PURCHASES, MOST_SALES_CELLS = 16, 200_000, 1000, 10_000_000
-PRIVATE = ("memory", "frequency", "last_choice", "social")
+PRIVATE = ("memory", "frequency", "last_choice", "recency", "social")
 """These terms keep their state by consumer, so that no run sees another's purchases."""
 
 

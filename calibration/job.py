@@ -27,8 +27,8 @@ class Model(NamedTuple):
 _SOURCE_TERMS = ("ideal_point", "price", "promotion", "social")
 _FULL_TERMS = (
     *("appeal", *_SOURCE_TERMS, "promotion:*"),
-    *("memory", "memory:*", "last_choice"),
-    *("taste", "taste:*", "loyalty", "lookalikes"),
+    *("memory", "memory:*", "recency", "last_choice"),
+    *("taste", "taste:*", "loyalty", "lookalikes", "leaning:*"),
     *("popularity", "popularity:store", "trend", "past_deals"),
 )
 MODELS = {

@@ -128,7 +128,7 @@ class Shopper(mesa.Agent):
         self.evidence = 0.25  # the estimate starts as a quarter of a purchase of the average product
         self.memory = np.zeros(len(model.products))
         self.bought = Counter()
-        self.basket, self.latest, self.latest_day = [], None, 0
+        self.baskets, self.latest, self.latest_day = [], None, 0
         self.neighbours = []  # each with its share of attention
 
     def recall(self):
@@ -147,7 +147,11 @@ class Shopper(mesa.Agent):
             by_brand = np.bincount(model.brand, self.recall())
             utility += beta["memory:brand"] * np.log1p(10 * by_brand[model.brand]) / log(101)
         if beta["last_choice"]:
-            utility[list(set(self.basket))] += beta["last_choice"]
+            utility[list(set(self.baskets[-1])) if self.baskets else []] += beta["last_choice"]
+        if beta["recency"]:
+            for age, basket in enumerate(reversed(self.baskets)):
+                for product in basket:
+                    utility[product] += beta["recency"] * 0.4 * 0.6**age / len(basket)
         if beta["frequency"]:
             for product, count in self.bought.items():
                 utility[product] += beta["frequency"] * count / self.bought.total()
@@ -168,7 +172,8 @@ class Shopper(mesa.Agent):
         for product in basket:
             self.memory[product] += 1
             self.bought[product] += 1
-        self.basket, self.latest, self.latest_day = basket, self.model.luck.latest(basket), self.model.day
+        self.baskets.append(basket)
+        self.latest, self.latest_day = self.model.luck.latest(basket), self.model.day
 
     def refine_taste(self, basket):
         for product in basket if self.learns_taste else ():

@@ -2,8 +2,9 @@
 
 from abm.terms.appeal import Appeal
 from abm.terms.base import TERMS, Parameter, Term, TermKey, declared_parameters, meaning, term_class
-from abm.terms.habit import Frequency, LastChoice, Memory
+from abm.terms.habit import Frequency, LastChoice, Memory, Recency
 from abm.terms.ideal_point import IdealPoint
+from abm.terms.leaning import Leaning
 from abm.terms.listing import DeliveryTime, Fee, Position, Rating, RatingCount
 from abm.terms.lookalikes import Lookalikes
 from abm.terms.offer import Price, Promotion
@@ -19,6 +20,7 @@ __all__ = [
     "Frequency",
     "IdealPoint",
     "LastChoice",
+    "Leaning",
     "Lookalikes",
     "Loyalty",
     "Memory",
@@ -30,6 +32,7 @@ __all__ = [
     "Promotion",
     "Rating",
     "RatingCount",
+    "Recency",
     "Social",
     "Taste",
     "Term",

@@ -26,9 +26,12 @@ class OwnPurchases(Term):
         self._traces = Ragged(len(self.market.population), fields=2)
         self._alike = self.market.catalog.first_alike(self.argument) if self.argument else None
 
-    def observe(self, purchases: Purchases) -> None:
+    def slots(self, purchases: Purchases) -> np.ndarray:
         keys = purchases.product if self._alike is None else self._alike[purchases.product]
-        slots = self._traces.slots(purchases.consumer, keys)
+        return self._traces.slots(purchases.consumer, keys)
+
+    def observe(self, purchases: Purchases) -> None:
+        slots = self.slots(purchases)
         _reinforce(self._traces.arena, slots, np.float32(purchases.day), np.float32(self.decay))
 
     def values(self, block: Block) -> Sparse:
@@ -40,7 +43,7 @@ class OwnPurchases(Term):
     def strength(self, entries: Entries, block: Block) -> np.ndarray:
         raise NotImplementedError
 
-    def traces(self, entries: Entries, day: int) -> np.ndarray:
+    def traces(self, entries: Entries, day: int | np.ndarray) -> np.ndarray:
         """Each entry's purchases, decayed to `day`."""
         decayed = _halvings(entries.fields[1], np.float32(day), np.float32(self.decay))
         np.exp2(decayed, out=decayed)
@@ -49,7 +52,7 @@ class OwnPurchases(Term):
 
 
 @kernel
-def _halvings(since: np.ndarray, day: np.float32, decay: np.float32) -> np.ndarray:
+def _halvings(since: np.ndarray, day: np.float32 | np.ndarray, decay: np.float32) -> np.ndarray:
     """log2 of what is left, kept clear of the slow numbers near zero."""
     return np.maximum(np.minimum((since - day) * decay, np.float32(0)), np.float32(-100))
 
@@ -116,3 +119,37 @@ class LastChoice(OwnPurchases):
         latest = np.full(len(block), -np.inf, np.float32)
         np.maximum.at(latest, owner, day)
         return day == latest[owner]
+
+
+class Recency(OwnPurchases):
+    """The product's share of the consumer's latest purchases, however long ago they were.
+
+    Each shopping day keeps `recency_carryover` of the old shares, as in Guadagni and Little (1983).
+    """
+
+    name = "recency"
+    parameters = (
+        Parameter("recency_carryover", 0.6, 0.01, 0.99, "What a shopping day leaves of recency.", fit=False),
+    )
+    recency_carryover: float
+
+    @property
+    def decay(self) -> float:
+        """Halvings per shopping day, which is this term's clock."""
+        return -np.log2(self.recency_carryover)
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._visits = np.zeros(len(self.market.population), np.float32)
+
+    def observe(self, purchases: Purchases) -> None:
+        slots, arena = self.slots(purchases), self._traces.arena
+        _, buyer, lines = np.unique(purchases.consumer, return_inverse=True, return_counts=True)
+        self._visits[purchases.consumer] += 1
+        now = self._visits[purchases.consumer]
+        arena[slots, 1] *= np.exp2((arena[slots, 2] - now) * self.decay)
+        arena[slots, 2] = now
+        np.add.at(arena[:, 1], slots, ((1 - self.recency_carryover) / lines[buyer]).astype(np.float32))
+
+    def strength(self, entries: Entries, block: Block) -> np.ndarray:
+        return self.traces(entries, self._visits[block.consumer].repeat(entries.stop - entries.start))

@@ -1,7 +1,7 @@
 """A log and its side tables, read once and cut into categories."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from abm.errors import InputError, suggest
 from abm.tables import as_text, snake_case
 from calibration.data.columns import Columns, check_mapping, mapping, open_named
 from calibration.data.dataset import Dataset, canonical
+from calibration.data.elsewhere import monthly_tallies
 from calibration.data.lines import Lines
 from calibration.data.shaping import choices_of, no_purchases, purchases_of, sales_of
 from calibration.data.side_tables import describing, read_keyed, read_network, read_prices, read_promotions
@@ -43,6 +44,7 @@ class Source:
         keys = {role: columns.found[role] for role in ("customer", "product", "store") if role in columns}
         self._columns = {name: Columns(table, name, keys | mapping(spec)) for name, table in tables.items()}
         self._side = {name: self._read_side(name) for name in tables}
+        self._line_labels = cache(self._read_line_labels)
 
     def categories(self, column: str | None = None) -> pd.Series:
         """The number of usable lines for each value of a column in the log or the products table."""
@@ -94,6 +96,7 @@ class Source:
             offers=offers,
             sales=sales,
             trips=self._trips_beyond(purchases) if wanted else None,
+            elsewhere=self._elsewhere(inside, products, wanted),
             matched=self.log.columns.matched,
             notes=notes,
             sources=self.sources,
@@ -140,7 +143,7 @@ class Source:
         labels = columns.table.labels(found).set_axis(as_text(columns.ids("product")))
         return labels[~labels.index.duplicated()]
 
-    def _line_labels(self, column: str) -> pd.Series:
+    def _read_line_labels(self, column: str) -> pd.Series:
         log = self.log
         if column in log.columns:
             return log.table.labels(log.columns[column])
@@ -238,6 +241,17 @@ class Source:
         return (
             self._trips if len(self._trips) > len(purchases[self._trips.columns].drop_duplicates()) else None
         )
+
+    def _elsewhere(self, inside: np.ndarray, products: pd.DataFrame, wanted: dict) -> pd.DataFrame | None:
+        lines = self.log.frame
+        others = ~inside & (lines["reason"] == 0).to_numpy()
+        if self.log.kind != "transactions" or "date" not in lines or not others.any():
+            return None
+        names = products.select_dtypes(exclude="number").columns.difference(["product", "name", "market"])
+        tables = [self.log.table, self._columns.get("products", self.log.columns).table]
+        labels = {n: self._line_labels(n)[others] for n in names if any(table.find(n) for table in tables)}
+        category = self._line_labels(next(iter(wanted)))[others]
+        return monthly_tallies(lines.loc[others, ["customer", "date", "price"]], category, labels)
 
     @cached_property
     def _trips(self) -> pd.DataFrame:

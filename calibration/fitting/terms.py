@@ -7,6 +7,7 @@ import numpy as np
 
 from abm.errors import InputError
 from abm.terms import Parameter, term_class
+from abm.terms.leaning import PREFIX
 from abm.terms.lookalikes import MAX_PRODUCTS
 from calibration.replay.panel import Panel
 from calibration.replay.tape import Tape
@@ -24,13 +25,22 @@ def _groupings(panel: Panel) -> list[str]:
     return sorted(shared, key=lambda name: (name != "brand", levels[name], name))[:MAX_GROUPINGS]
 
 
+def _arguments(panel: Panel, family: str) -> list[str]:
+    if family == "promotion":
+        return list(panel.market.scenario.promotion_kinds)
+    if family == "leaning":
+        columns = {name.partition("=")[0] for name in panel.market.population.table}
+        return [name for name in ("price", *_groupings(panel)) if PREFIX + name in columns]
+    return _groupings(panel)
+
+
 def terms_for(panel: Panel) -> list[str]:
     """The job's terms with `name:*` spelled out, and without `appeal`, which has no weight."""
     market, job = panel.market, panel.job
     unsuited = {"appeal"}
     if not job.terms:
-        if not panel.dated:
-            unsuited |= {"trend", "past_deals"}
+        # Without dates, memory already fades by purchases, as recency does.
+        unsuited |= {"last_choice"} if panel.dated else {"recency", "trend", "past_deals"}
         if not 2 < len(market.stores) <= MAX_STORE_CELLS / len(market.catalog):
             unsuited.add("popularity:store")
         if np.bincount(market.catalog.local).max() > MAX_PRODUCTS:
@@ -45,8 +55,7 @@ def terms_for(panel: Panel) -> list[str]:
         if family.startswith("gp_") and not market.catalog.space.names:
             raise InputError(f"{name} generalises over attributes, and the products have none. Give some.")
         if argument == "*":
-            arguments = market.scenario.promotion_kinds if family == "promotion" else _groupings(panel)
-            names += [f"{family}:{each}" for each in arguments]
+            names += [f"{family}:{each}" for each in _arguments(panel, family)]
         elif name not in unsuited:
             names.append(name)
     return list(dict.fromkeys(names))

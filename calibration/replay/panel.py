@@ -12,7 +12,9 @@ from abm.documents import Document
 from abm.errors import InputError
 from abm.market import Market
 from abm.network import NetworkSpec, edge_list
+from abm.terms.leaning import PREFIX
 from calibration.data import Dataset
+from calibration.data.elsewhere import leanings
 from calibration.job import Job
 from calibration.learners.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
 
@@ -133,6 +135,11 @@ class Panel:
             given = dataset.consumers.drop(columns=ours, errors="ignore").set_index("customer")
             consumers = consumers.join(
                 given.rename(columns=lambda n: f"given_{n}" if n.startswith("segment") else n)
+            )
+        if dataset.elsewhere is not None and "leaning:*" in self.job.wanted_terms:
+            found = leanings(dataset.elsewhere, training["date"].max() + pd.Timedelta(days=1))
+            consumers = consumers.join(
+                found.add_prefix(PREFIX).drop(columns=consumers.columns, errors="ignore")
             )
         if "store" in log:
             consumers["store"] = commonest(training, "customer", "store")

@@ -29,7 +29,7 @@ BUSY = {
         },
     ],
 }
-HABITS = {"memory:brand": 0.2, "frequency": 0.1, "last_choice": -0.1}
+HABITS = {"memory:brand": 0.2, "frequency": 0.1, "last_choice": -0.1, "recency": 0.3}
 LINKS = [{"customer": str(i), "neighbour": str(i + j), "weight": j} for i in range(1, 50) for j in (1, 7)]
 CASES = {
     "segments, stores and events": BUSY,
