@@ -1,33 +1,20 @@
-"""Fit learners to three published experiments with `footfall calibrate`, and check the published findings."""
+"""Fit learners to three published experiments with `footfall.calibrate`, and check the published findings."""
 
 import argparse
 import json
-import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import perf_counter
+
+import footfall
 
 JOBS = Path(__file__).parents[1] / "scenarios" / "learners"
 
 
 def calibrate(job: str, table: Path, *overrides: str) -> dict:
-    settings = [f"--set={each}" for each in (f"data.transactions={json.dumps(str(table))}", *overrides)]
-    with TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-m",
-            "footfall",
-            "calibrate",
-            JOBS / job,
-            "-o",
-            f"{folder}/fit",
-            *settings,
-        ]
-        began = perf_counter()
-        if (done := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
-            sys.exit(done.stderr)
-        summary = json.loads(Path(folder, "fit", "summary.json").read_bytes())
+    began = perf_counter()
+    settings = [f"data.transactions={json.dumps(str(table))}", *overrides]
+    summary = footfall.calibrate(JOBS / job, overrides=settings).summary
     how = "per person" if summary["per_person"] else "pooled"
     print(f"\n{table.name}, {how}: {summary['people']} people, {perf_counter() - began:.0f} s")
     for name, model in summary["models"].items():

@@ -25,16 +25,8 @@ def main() -> None:
     }
     with TemporaryDirectory() as folder:
         orders, fitted = Path(folder, "orders"), Path(folder, "fitted")
-        python(
-            "-m",
-            "footfall",
-            "run",
-            SCENARIO,
-            "--transactions",
-            "-o",
-            orders,
-            *(f"--set={k}={v}" for k, v in sizes.items()),
-        )
+        settings = (f"--set={key}={value}" for key, value in sizes.items())
+        python("-m", "footfall", "run", SCENARIO, "--transactions", "-o", orders, *settings)
         seconds, peak = python("-m", "footfall", "calibrate", orders / "job.yaml", "-o", fitted)
         summary = json.loads((fitted / "summary.json").read_bytes())
     count = summary["training"]["purchases"] + summary["holdout"]["purchases"]
@@ -45,7 +37,7 @@ def main() -> None:
     truth = dict(zip((term.name for term in rule.terms), rule.beta[0], strict=True))
     truth |= {name: spec.behavior.model_extra[name] for name in summary["parameter_intervals"]}
     for name, value in truth.items():
-        print(f"{name:16} planted {value:5.2f}, fitted {found[name]:5.2f}")
+        print(f"{name:22} planted {value:5.2f}, fitted {found[name]:5.2f}")
     print(*summary["notes"], sep="\n")
 
 
