@@ -94,6 +94,8 @@ class Job(Strict):
     """References for the terms, as in a scenario."""
     demand: Demand | None = None
     """Stated category demand, such as {category_elasticity: -0.5}, in place of what the log shows."""
+    crossing_minutes: float = Field(0, ge=0, le=1000)
+    """What delivery from another `district` adds to `delivery_time`. Products and consumers need one each."""
     search: SearchSettings = Field(default_factory=lambda: SearchSettings())
     """The method and its budget."""
     seed: int = Field(1, ge=0)

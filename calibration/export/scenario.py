@@ -57,6 +57,8 @@ def market_after(problem: Problem, fit: Fit, lines: np.ndarray) -> Document:
         membership = fit.memberships(panel, problem.tape.select(lines))[1]
         consumers[[f"segment_{number}" for number in document["segments"]]] = membership.round(6)
     document |= with_world(panel.log[lines], products, now.names)
+    if crossing := panel.document["delivery"]:
+        document["delivery"] = document["delivery"] | crossing
     return document | {
         "products": {"table": products},
         "consumers": document["consumers"] | {"table": consumers},

@@ -122,7 +122,7 @@ class Panel:
         own = self.job.attributes or [name for name in products if name not in NOT_ATTRIBUTES]
         self.categories = [name for name in own if name in products and products[name].dtype.kind != "f"]
         products = products.drop(columns=["appeal", "appeal_error"], errors="ignore")
-        products = without_later_ratings(products, log)
+        products = without_later_ratings(products, log).assign(**products.filter(self.job.attributes or []))
         return products.assign(price=reference, reference_price=reference).reset_index()
 
     def _consumers(self, log: pd.DataFrame, training: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
@@ -131,7 +131,7 @@ class Panel:
         ids = [t[name] for t in tables if t is not None for name in ("customer", "neighbour") if name in t]
         consumers = pd.DataFrame(index=pd.Index(pd.concat(ids).unique(), name="customer"))
         if dataset.consumers is not None:
-            ours = ["purchase_rate", "buy_probability", "quantity", "counted"]
+            ours = ["purchase_rate", "buy_probability", "quantity", "counted", "first_step"]
             given = dataset.consumers.drop(columns=ours, errors="ignore").set_index("customer")
             consumers = consumers.join(
                 given.rename(columns=lambda n: f"given_{n}" if n.startswith("segment") else n)
@@ -185,12 +185,14 @@ class Panel:
             "consumers": {"table": consumers, "ideal_points": dataset.ideal_points},
             "stores": {name: {} for name in log["store"].dropna().unique()} if "store" in log else {},
             "network": network if dataset.network is None else {"edges": dataset.network},
+            "delivery": {"crossing_minutes": job.crossing_minutes} if job.crossing_minutes else None,
             "scales": scales,
             "promotion_kinds": kinds if len(kinds) > 1 else {},
             "history": log[["customer", "product", "day"]][:0],
         }
         """The market as a scenario, without behavior or history."""
         market = Market(self.document)
+        self.document["attributes"] = market.catalog.attributes  # hours or a platform must not change them
         if market.scenario.network.kind not in ("none", "complete"):
             # Later versions of the consumers' table must not rewire it.
             self.document["network"] = {"edges": edge_list(market.network, market.population.ids)}

@@ -109,6 +109,11 @@ def calibration_files(market: Market) -> dict[str, Any]:
         "prices": _prices(market, days),
         "promotions": _promotions(market, days),
     }
+    delivery = market.delivery
+    crosses = "district" in catalog.table and any(name.endswith("delivery_time") for name in weighted)
+    if delivery and crosses:
+        home = delivery.district(np.arange(len(population)), population.local)
+        tables["consumers"]["district"] = delivery.places["district"].to_numpy()[home]
     own_terms = any(not term_class(name).__module__.startswith("abm.") for name in weighted)
     if own_terms or NETWORK_TERMS.intersection(weighted):  # a user's term may read it too
         tables["network"] = edge_list(market.network, population.ids)
@@ -131,6 +136,8 @@ def calibration_files(market: Market) -> dict[str, Any]:
     }
     if scenario.world:
         job["scales"] |= dict(zip(["outcome_mean", "outcome_spread"], market.outcome_scale, strict=True))
+    if delivery and crosses:
+        job["crossing_minutes"] = delivery.spec.crossing_minutes
     if fixed := _unfitted_settings(terms):
         job["fixed"] = fixed
     if scenario.network.kind in ("complete", "none"):

@@ -48,6 +48,8 @@ def test_the_planted_learner_is_recovered(compared):
     for name in ("length_scale", "noise_variance"):
         assert found[name] == pytest.approx(behavior[name], rel=0.2)
     assert found["gp_mean"] == pytest.approx(behavior["weights"]["gp_mean"] * behavior["sharpness"], rel=0.15)
+    for name in ("untried:price", "untried:delivery_time"):  # unseen hours or districts would weaken these
+        assert found[name] == pytest.approx(behavior["weights"][name] * behavior["sharpness"], rel=0.05)
 
 
 def test_the_winner_runs_on_and_keeps_learning(compared, job):
