@@ -71,6 +71,9 @@ class Problem:
     def retune(self, fit: Fit) -> None:
         """Record again the terms whose parameters the fit has changed."""
         if changed := {name: key for name, key in fit.keys.items() if key != self._recorded[name]}:
+            for chunk in self.tape:  # free the old values first: a learner's are most of the memory
+                for name in changed:
+                    chunk.values[name].clear()
             self.tape = self.tape.with_values(
                 record(self.facts, changed, np.ones(len(self.panel), bool), shelves=False)
             )
