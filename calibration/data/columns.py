@@ -53,7 +53,7 @@ SPELLINGS = {
     "mean_rating": [],
     "rating_count": [],
     "reward": ["payoff"],
-    "market": ["marketid", "city cityid"],
+    "market": ["marketid", "city cityid cityname"],
     "round": ["block"],
     "occasion": ["occasionid obsid chid choiceid situation", "trip tripid"],
     "chosen": ["choice selected purchased bought ischosen"],
@@ -89,7 +89,7 @@ _LAST_RESORT = {
     ("ideal_points", "customer"): "id",
     ("network", "customer"): "source",
 }
-_ALIASES = {"units": "quantity", "week": "date", "neighbor": "neighbour"}
+_ALIASES = {"units": "quantity", "week": "date", "neighbor": "neighbour", "city": "market"}
 
 
 def spellings(kind: str) -> list[str]:

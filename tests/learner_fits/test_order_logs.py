@@ -148,3 +148,10 @@ def test_habit_is_not_reported_as_exploration():
     log = pd.DataFrame({"customer": rows // 10, "order": rows % 10, "product": habit})
     result = footfall.calibrate({"data": {"transactions": log}, "compare_models": ["directed_exploration"]})
     assert "keep to what they know" in result.lead()[0]
+
+
+@pytest.mark.parametrize(("header", "columns"), [("city_name", {}), ("town", {"city": "town"})])
+def test_a_city_is_a_market(job, header, columns):
+    log = small_log(job)[0][["customer", "date", "product", "market"]].rename(columns={"market": header})
+    spec = load_job({"data": {"transactions": log, "columns": columns}})
+    assert len(Panel(load_dataset(spec.data), spec).market.catalog.markets) == 2
