@@ -58,7 +58,7 @@ class Metrics:
 
     def table(self, orders: np.ndarray) -> pd.DataFrame:
         """`orders` is (steps, segments, products). A step without orders has no row."""
-        steps, segments, _ = orders.shape
+        (steps, segments, _), names = orders.shape, self.market.segments
         sums = {
             metric: np.stack([by_step.get(step, np.zeros((2, segments))) for step in range(steps)], axis=1)
             for metric, by_step in sorted(self._sums.items())
@@ -66,12 +66,19 @@ class Metrics:
         if "regret" in sums:
             consumers = np.bincount(self.market.population.segment, minlength=segments)
             sums["cumulative_regret"] = np.stack(np.broadcast_arrays(sums["regret"][0].cumsum(0), consumers))
+        if segments > 1 and self.market.scenario.platform and "all" not in names:  # an A/B test's one answer
+            names, orders = names.insert(0, "all"), _with_total(orders, axis=1)
+            sums = {metric: _with_total(each, axis=2) for metric, each in sums.items()}
         # The chance that two orders in one market go to the same product: Herfindahl's index without bias.
         local = np.add.reduceat(orders, [part.start for part in self.market.catalog.slices], axis=2)
         sums["concentration"] = np.stack([(count * (count - 1)).sum(axis=2) for count in (orders, local)])
         parts = []
         for metric, (total, count) in sums.items():
             step, segment = cells = np.nonzero(count)
-            columns = step + 1, self.market.segments[segment], metric, total[cells] / count[cells]
+            columns = step + 1, names[segment], metric, total[cells] / count[cells]
             parts.append(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))))
         return pd.concat(parts, ignore_index=True)
+
+
+def _with_total(by_segment: np.ndarray, axis: int) -> np.ndarray:
+    return np.concatenate([by_segment.sum(axis=axis, keepdims=True), by_segment], axis=axis)

@@ -133,3 +133,14 @@ def test_the_ranker_reads_a_users_own_headers():
     )
     with pytest.raises(InputError, match="twon"):
         footfall.rank_cuisines(theirs, columns={"cuisine": "food", "region": "twon"})
+
+
+def test_an_ab_test_with_segments_answers_for_everyone():
+    small = {"extends": SCENARIOS / "cuisine_filter.yaml", "steps": 2, "consumers": {"count": 400}}
+    split = small | {"segments": {"a": {"share": 0.9}, "b": {"share": 0.1}}}
+    whole, parts = (
+        footfall.compare(s, {"platform": {"ranking": "thompson"}}, replicates=2) for s in (small, split)
+    )
+    everyone = parts.metrics.query("segment == 'all'")
+    assert everyone["change"].tolist() == pytest.approx(whole.metrics["change"].tolist())
+    assert " of a " not in parts.lead()[0]
