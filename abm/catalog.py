@@ -20,6 +20,7 @@ NUMBERS = ["price", "cost", "appeal", "appeal_error", "reference_price", "lowest
 HIDDEN = ["true_quality", "true_noise"]
 NUMBERS += [*HIDDEN, "mean_rating", "rating_count", "opens_at", "closes_at", "first_step", "last_step"]
 NOT_ATTRIBUTES = {"product", "name", "market", "launched", *NUMBERS}
+CHEAPEST_LAUNCH = 0.5  # of similar products' price; less tells of what the attributes miss, such as size
 
 
 def _generate(spec: ProductsSpec, seed: int) -> pd.DataFrame:
@@ -183,7 +184,8 @@ class Catalog:
             return np.full(len(self), self._scales.price or (priced.mean() if len(priced) else 1.0))
         given = self.numbers("reference_price")
         own = np.where(np.isnan(given), self.price, given)
-        return np.where(self.listed | np.isfinite(given), own, np.exp(self.like(np.log(own))[0]))
+        alike = np.fmin(np.exp(self.like(np.log(own))[0]), self.price / CHEAPEST_LAUNCH)
+        return np.where(self.listed | np.isfinite(given), own, alike)
 
     @cached_property
     def appeal(self) -> tuple[np.ndarray, np.ndarray]:

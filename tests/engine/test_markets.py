@@ -147,6 +147,14 @@ def test_a_launched_product_sells_more_when_cheaper():
     assert sold(2) > 1.5 * sold(4) > 0
 
 
+def test_a_launch_far_below_its_kind_does_not_sweep_the_market():
+    def sold(price):
+        launch = {"kind": "launch", "product": NEW | {"price": price}}
+        return shares(jars(events=[launch], scales={"price": "product"}))["new"]
+
+    assert sold(3) < sold(2) < sold(1) == sold(0.1)
+
+
 @pytest.mark.parametrize(("rule", "elasticity"), [("logit", -0.5), ("logit", -2), ("max", -1)])
 def test_category_elasticity_is_as_stated(rule, elasticity):
     base = jars(100_000, steps=1, demand={"category_elasticity": elasticity}, behavior={"choice": rule})
