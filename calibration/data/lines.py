@@ -21,8 +21,15 @@ REASONS = [
     "voids",
     "no value",
 ]
+MOSTLY = 0.9
 _DATABASE_BLANKS = ["NULL", "null", "\\N", "#N/A", "N/A", "n/a", "NaN", "nan", "<NA>"]
 _RESERVED = {"reason", "revenue", "time", "occasion", "order"}
+
+
+def has_local_products(lines: pd.DataFrame) -> bool:
+    """Whether each market's products are its own, as restaurants are, but for a few on a border."""
+    markets = lines.groupby("product", observed=True)["market"].transform("nunique")
+    return bool((markets == 1).mean() >= MOSTLY)
 
 
 class Lines:
@@ -103,9 +110,8 @@ class Lines:
         for role in ("store", "market", "round", "occasion"):
             if role in columns and role not in columns.extras:
                 frame[role] = columns.ids(role)
-        # A city is a market only where its products are its own, as restaurants are.
         guessed_city = "market" in frame and "market" not in columns.stated and "city" in columns["market"]
-        if guessed_city and frame.groupby("product", observed=True)["market"].nunique().max() > 1:
+        if guessed_city and not has_local_products(frame):
             del frame["market"], columns.found["market"]
         for role in ("regular_price", "rating", "mean_rating", "rating_count", "reward"):
             if role in columns:

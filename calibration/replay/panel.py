@@ -15,6 +15,7 @@ from abm.network import NetworkSpec, edge_list
 from abm.terms.leaning import PREFIX
 from calibration.data import Dataset
 from calibration.data.elsewhere import leanings
+from calibration.data.lines import has_local_products
 from calibration.job import Job
 from calibration.learners.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
 
@@ -27,6 +28,12 @@ REGULAR_QUANTILE = 0.75  # of the prices paid, where the log does not give regul
 def commonest(frame: pd.DataFrame, per: str, of: str) -> pd.Series:
     counts = frame.groupby([per, of]).size().sort_values(ascending=False, kind="stable").reset_index()
     return counts.drop_duplicates(per).set_index(per)[of]
+
+
+def _home_market(log: pd.DataFrame, training: pd.DataFrame, per: str) -> pd.Series:
+    """The commonest in the training lines, or else on a newcomer's first day."""
+    first = log[log["day"] == log.groupby(per)["day"].transform("min")]
+    return commonest(training, per, "market").combine_first(commonest(first, per, "market"))
 
 
 class Panel:
@@ -104,10 +111,8 @@ class Panel:
 
     def _products(self, log: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
         products, offers = self.dataset.products.set_index("product"), self.dataset.offers
-        if "market" not in products and "market" in log:
-            markets = log.groupby("product")["market"]
-            if (markets.nunique() == 1).all() and len(markets) == len(products):
-                products["market"] = markets.first()
+        if "market" not in products and "market" in log and has_local_products(log):
+            products["market"] = _home_market(log, training, "product")
         if "market" in products:
             products["market"] = products["market"].fillna("other")
         if offers is not None:
@@ -145,9 +150,7 @@ class Panel:
             consumers["store"] = commonest(training, "customer", "store")
         if "market" in products:
             where = log.assign(market=log["product"].map(products.set_index("product")["market"]))
-            first = where[where["day"] == where.groupby("customer")["day"].transform("min")]
-            usual = commonest(where.loc[training.index], "customer", "market")
-            consumers["market"] = usual.combine_first(commonest(first, "customer", "market"))
+            consumers["market"] = _home_market(where, where.loc[training.index], "customer")
             consumers["market"] = consumers["market"].fillna(products["market"].min())
         return consumers.reset_index()
 

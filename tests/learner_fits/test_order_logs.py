@@ -153,5 +153,7 @@ def test_habit_is_not_reported_as_exploration():
 @pytest.mark.parametrize(("header", "columns"), [("city_name", {}), ("town", {"city": "town"})])
 def test_a_city_is_a_market(job, header, columns):
     log = small_log(job)[0][["customer", "date", "product", "market"]].rename(columns={"market": header})
-    spec = load_job({"data": {"transactions": log, "columns": columns}})
-    assert len(Panel(load_dataset(spec.data), spec).market.catalog.markets) == 2
+    stray = log[log["product"] == log["product"].value_counts().index[-1]][:1].assign(**{header: "border"})
+    spec = load_job({"data": {"transactions": pd.concat([log, stray]), "columns": columns}})
+    markets = Panel(load_dataset(spec.data), spec).market.catalog.markets
+    assert set(markets) - {"border"} == set(log[header])
