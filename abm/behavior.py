@@ -26,6 +26,10 @@ DEFAULT_WEIGHTS = {
 }
 
 
+def _is_weight(name: object) -> bool:
+    return name == TREMBLING_HAND or str(name).partition(":")[0] in TERMS
+
+
 class _Choosing(Strict):
     """Further keys are the terms' own parameters, such as `memory_half_life`."""
 
@@ -45,11 +49,20 @@ class _Choosing(Strict):
     def known_keys(cls) -> list[str]:
         return [*super().known_keys(), *declared_parameters()]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _terms_before_parameters(cls, section: Any) -> Any:
+        """A term that is not defined is the cause, and its unknown parameters only the symptom."""
+        weights = section.get("weights") if isinstance(section, dict) else None
+        if isinstance(weights, dict) and not all(map(_is_weight, weights)):
+            return {"weights": weights}
+        return section
+
     @field_validator("weights")
     @classmethod
     def _known_terms(cls, weights: dict[str, float]) -> dict[str, float]:
         for name, weight in weights.items():
-            if name != TREMBLING_HAND and name.partition(":")[0] not in TERMS:
+            if not _is_weight(name):
                 raise UnknownKey(name, [*TERMS, TREMBLING_HAND])
             if weight < 0 and (name == TREMBLING_HAND or not term_class(name).signed):
                 raise ValueError(f"the weight of {name} cannot be negative")
