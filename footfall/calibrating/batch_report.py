@@ -12,7 +12,7 @@ import pandas as pd
 from abm.errors import InputError, suggest
 from footfall import charts
 from footfall.output import Block, KeyFigure, Result, Section, Table, load_result
-from footfall.studies.runs import counted
+from footfall.studies.wording import counted
 
 JOBS = "jobs"  # the subfolder that holds a folder per job
 MOST_CHARTED, MOST_FAILURES_TOLD, MOST_ROWS = 15, 10, 2000

@@ -20,15 +20,7 @@ from footfall.studies.comparison_report import Comparison
 from footfall.studies.costs import Costs
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outcome, measure
-from footfall.studies.runs import (
-    fixed_market_note,
-    one_blas_thread,
-    pick,
-    ratio,
-    scenario_for,
-    stacked,
-    threads_for,
-)
+from footfall.studies.runs import one_blas_thread, pick, ratio, scenario_for, stacked, threads_for
 from footfall.studies.variants import (
     Variant,
     cautions,
@@ -38,6 +30,7 @@ from footfall.studies.variants import (
     own_events,
     roles,
 )
+from footfall.studies.wording import fixed_market_note
 
 REPLICATES, UNCERTAIN_REPLICATES = 10, 16
 

@@ -9,7 +9,8 @@ from footfall import charts
 from footfall.output import Block, KeyFigure, Result, Section, Table
 from footfall.output.table import readable
 from footfall.studies.outcomes import AMOUNTS, EVERYONE
-from footfall.studies.runs import counted, event_marks, pick, products_called, ratio, span, words
+from footfall.studies.runs import pick, ratio
+from footfall.studies.wording import counted, event_marks, products_called, span, words
 
 MOST_BARS = 12
 _RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration_rate")
@@ -28,7 +29,7 @@ def _change_and_range(row: Any, measure: str) -> tuple[str, str]:
         digits = 1 if 0.05 <= abs(row["change"]) < 10 else 0
         change, low, high = (f"{end:+z,.{digits}f}" for end in ends)
     else:
-        change, low, high = (f"{end:+.3g}" for end in ends)
+        change, low, high = (f"{round(end, 4):+z.3g}" for end in ends)
     return change, "" if pd.isna(row["low"]) or low == high else f"{low} to {high}"
 
 
@@ -114,9 +115,9 @@ class Comparison(Result):
         changes = [
             f"{name} by {change_text(whole[name], name)}, or {_relative(whole[name])}"
             for name in AMOUNTS
-            if whole.get(name, {}).get("base")
+            if whole.get(name, {}).get("base") and whole[name]["change"]
         ]
-        changes = changes[1:] if own and len(changes) > 1 else changes
+        changes = [each for each in changes if not (own and each.startswith("units"))] or changes
         if changes:
             parts.append(f"Over {span(self.base)}, the whole market changes in {'; in '.join(changes)}.")
         if own and abs(own["units"]["change"]) >= 0.5:
@@ -205,11 +206,11 @@ class Comparison(Result):
             )
         ]
         if len(sources := pick(self.sources, variant=variant)):
-            title = (
-                f"Where the changed products' volume {'went' if sources['units'].sum() < 0 else 'came from'}"
-            )
+            title = "Where the changed products' volume came from"
             if sources["units"].sum() < 0:
+                title = "Where the changed products' volume went"
                 sources = sources.replace({"source": {"new demand": "buying less"}})
+                sources = sources.assign(units=-sources["units"], low=-sources["high"], high=-sources["low"])
             pictures.append(
                 charts.bars(sources, "source", "units", value_title="Units", title=title, **ranges)
             )

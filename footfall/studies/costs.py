@@ -12,7 +12,7 @@ from abm.market import Market
 from abm.schema import Strict, TableSource
 from abm.tables import as_text, open_table
 from calibration.data.columns import Columns, spellings
-from footfall.studies.runs import some_of
+from footfall.studies.wording import some_of
 
 HOW_TO_GIVE_COSTS = "Give a `costs` table (product, cost), or a `margin` to assume, such as 0.3."
 

@@ -18,8 +18,9 @@ from abm.schema import Names, Strict
 from footfall.output import perform
 from footfall.studies.elasticity_report import NOTHING, Elasticities
 from footfall.studies.intervals import interval, is_uncertain
-from footfall.studies.runs import counted, fixed_market_note, one_blas_thread, ratio, scenario_for
+from footfall.studies.runs import one_blas_thread, ratio, scenario_for
 from footfall.studies.substitution import Choices, Response, visits
+from footfall.studies.wording import counted, fixed_market_note
 
 DRAWS = 12
 MAX_PAIRS = 6_000_000

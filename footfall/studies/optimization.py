@@ -21,8 +21,9 @@ from footfall.studies.costs import HOW_TO_GIVE_COSTS
 from footfall.studies.decisions import Decisions, Levers, Plan
 from footfall.studies.optimization_report import Optimum
 from footfall.studies.outcomes import EVERYONE, MEASURES, Groups, measure
-from footfall.studies.runs import one_blas_thread, pick, products_called, some_of, threads_for
+from footfall.studies.runs import one_blas_thread, pick, threads_for
 from footfall.studies.study import Study, StudySource, load_study
+from footfall.studies.wording import products_called, some_of
 
 Objective = Literal["margin", "revenue", "units", "share"]
 

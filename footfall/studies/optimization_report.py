@@ -16,7 +16,8 @@ from footfall.studies.comparison_report import (
     level_text,
     readable_changes,
 )
-from footfall.studies.runs import counted, some_of, span, write_files
+from footfall.studies.runs import write_files
+from footfall.studies.wording import counted, some_of, span
 
 
 class Optimum(Result):

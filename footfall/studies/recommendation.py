@@ -11,7 +11,8 @@ from abm.scenario import ScenarioSource
 from footfall import charts
 from footfall.output import Result, Section, Table, perform
 from footfall.studies.recommender import PurchaseTable, Recommender
-from footfall.studies.runs import scenario_for, some_of, words
+from footfall.studies.runs import scenario_for
+from footfall.studies.wording import some_of, words
 
 MOST_REASONS = 5
 

@@ -14,20 +14,8 @@ from abm.scenario import ScenarioSource
 from footfall import charts
 from footfall.output import KeyFigure, Result, Section, Table, perform
 from footfall.studies.export import calibration_files, dated
-from footfall.studies.runs import (
-    counted,
-    event_marks,
-    finish,
-    fixed_market_note,
-    pick,
-    ratio,
-    scenario_for,
-    some_of,
-    span,
-    stacked,
-    threads_for,
-    write_files,
-)
+from footfall.studies.runs import finish, pick, ratio, scenario_for, stacked, threads_for, write_files
+from footfall.studies.wording import counted, event_marks, fixed_market_note, some_of, span
 
 
 class Simulation(Result):

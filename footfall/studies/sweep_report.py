@@ -8,7 +8,8 @@ from footfall import charts
 from footfall.output import Block, Result, Section, Table
 from footfall.output.table import readable
 from footfall.studies.comparison_report import level_text
-from footfall.studies.runs import counted, pick, words
+from footfall.studies.runs import pick
+from footfall.studies.wording import counted, words
 
 
 class Sweep(Result):

@@ -20,11 +20,12 @@ from abm.scenario import Scenario, load_scenario
 from footfall.output import perform
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import MEASURES, Groups, measure
-from footfall.studies.runs import fixed_market_note, one_blas_thread, threads_for
+from footfall.studies.runs import one_blas_thread, threads_for
 from footfall.studies.sensitivity import Sensitivity
 from footfall.studies.study import Study, StudySource, load_study
 from footfall.studies.sweep_report import Sweep
 from footfall.studies.variants import departing_from
+from footfall.studies.wording import fixed_market_note
 
 MAX_RUNS = 200_000
 

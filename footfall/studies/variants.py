@@ -15,7 +15,7 @@ from abm.events.prices import PriceChange
 from abm.market import Market
 from abm.scenario import Scenario, ScenarioSource, load_scenario
 from abm.timeline import Scheduled
-from footfall.studies.runs import some_of, span
+from footfall.studies.wording import some_of, span
 
 Variant: TypeAlias = ScenarioSource | Sequence[Mapping[str, Any] | Event]
 """A scenario; or changes to the base, as a file or mapping without `products`, or as a list of events."""

@@ -23,7 +23,7 @@ from footfall.calibrating.batch_report import Batch
 from footfall.examples import examples_folder
 from footfall.output import Report, Result, Section, Table
 from footfall.output.manifest import MANIFEST
-from footfall.studies.runs import counted
+from footfall.studies.wording import counted
 
 SIMULATED = "A simulated grocery log"
 PREVIEW_ROWS = 6

@@ -15,7 +15,7 @@ from footfall.browser.state.sliders import term_label
 from footfall.browser.state.watching import WatchedModel
 from footfall.charts.theme import GREY, short_text
 from footfall.output import KeyFigure
-from footfall.studies.runs import counted, event_marks, words
+from footfall.studies.wording import counted, event_marks, words
 
 LEADERS = 8
 MOST_RESTAURANTS, MOST_PRODUCTS = 400, 60

@@ -6,7 +6,7 @@ from abm.behavior import TREMBLING_HAND, Behavior
 from abm.documents import Document, merge, read_document
 from abm.scenario import Scenario, load_scenario
 from abm.terms import meaning, term_class
-from footfall.studies.runs import words
+from footfall.studies.wording import words
 
 
 @dataclass(frozen=True)

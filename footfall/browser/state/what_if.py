@@ -18,7 +18,7 @@ from footfall.browser.state.player import Player
 from footfall.browser.state.transfers import Files, zipped, zipped_tables
 from footfall.browser.state.work import FieldError, Work, number
 from footfall.output import Result
-from footfall.studies.runs import some_of
+from footfall.studies.wording import some_of
 
 KINDS = {"price": "Price change", "promotion": "Promotion", "launch": "Launch", "delist": "Delisting"}
 _FOR_THE_COMMAND = re.compile(r" \(--[^)]*\)| (?:Set|Give) [^.]*(?:`|--|demand\.).*$")

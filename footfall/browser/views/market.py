@@ -12,7 +12,7 @@ from footfall.browser.state.sliders import sliders_of
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, problem, select, text
 from footfall.output.report import fragment
-from footfall.studies.runs import span, words
+from footfall.studies.wording import span, words
 
 HEIGHT = 290
 

@@ -11,7 +11,7 @@ from footfall.browser.state.sliders import term_label
 from footfall.browser.state.what_if import KINDS, WhatIf, describe
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, entry, problem, select, text
-from footfall.studies.runs import fixed_market_note, span
+from footfall.studies.wording import fixed_market_note, span
 
 EMPTY = {
     "compare": (
