@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import footfall
-from benchmarks.accuracy import FIVE, datasets, job_for
+from benchmarks.accuracy import FIVE, OTHERS, datasets, job_for
 from calibration.calibrate import calibrate_dataset
 
 HOLDOUT = pd.Timestamp("2017-10-01")
@@ -76,13 +76,14 @@ def launch_errors(shares: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
-    data = datasets({"mayo": FIVE["mayo"]} if quick else FIVE)
+def report(categories: dict[str, str], folds: int) -> None:
+    data = datasets(categories)
     lifts = pd.concat(
-        {name: promotion_lifts(dataset, FIVE[name]) for name, dataset in data.items() if name != "body wash"}
+        {
+            name: promotion_lifts(dataset, categories[name])
+            for name, dataset in data.items()
+            if name != "body wash"
+        }
     )
     logs = np.log(lifts)
     print("Lift of a product's share in its promoted weeks (geometric mean):")
@@ -91,12 +92,18 @@ def main() -> None:
         f"All {len(logs)}: {np.exp(logs.mean()).round(2).to_dict()}, correlation "
         f"{logs.corr().iloc[0, 1]:.2f}\n"
     )
-    shares = {
-        name: launches(dataset, FIVE[name], folds=1 if quick else FOLDS) for name, dataset in data.items()
-    }
+    shares = {name: launches(dataset, categories[name], folds=folds) for name, dataset in data.items()}
     print("Share errors of hidden products, in percentage points:")
     errors = {name: launch_errors(table) for name, table in (shares | {"all": pd.concat(shares)}).items()}
-    print(pd.DataFrame(errors).round(2).to_string())
+    print(pd.DataFrame(errors).round(2).to_string(), "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    quick = parser.parse_args().quick
+    for categories in [{"mayo": FIVE["mayo"]}] if quick else [FIVE, OTHERS]:
+        report(categories, 1 if quick else FOLDS)
 
 
 if __name__ == "__main__":
