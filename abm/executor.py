@@ -20,6 +20,7 @@ from abm.progress import Listener, Progress, listening, report_progress
 
 if TYPE_CHECKING:
     from abm.cluster import Cluster
+    from abm.helpers import Helpers
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -33,6 +34,7 @@ QUEUED_ON_CLUSTER = 64  # long calls beyond its threads, so that an adaptive clu
 class _Executor:
     threads: int
     cluster: "Cluster | None" = None
+    helpers: "Helpers | None" = None
 
 
 _SERIAL = _Executor(1)  # what work inside a worker sees
@@ -63,6 +65,22 @@ def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[
                 cluster = _connect(scheduler)
                 stack.callback(cluster.client.close)
             stack.enter_context(_running_on(_Executor(workers or executor.threads, cluster)))
+        yield
+
+
+@contextmanager
+def holding_the_gil() -> Iterator[None]:
+    """For work that threads would only slow. If it lasts, `spread` shares it with other processes."""
+    from abm.helpers import Helpers
+
+    executor = _current.get()
+    if executor.threads == 1:
+        yield
+        return
+    with (
+        closing(Helpers(executor.threads - 1)) as helpers,
+        _running_on(_Executor(1, executor.cluster, helpers)),
+    ):
         yield
 
 
@@ -102,7 +120,11 @@ def spread(
     elif len(work) > 1 and executor.threads > 1:
         results = _on_threads(function, shared, work, executor.threads)
     else:
-        results = _inline(function, shared, work, executor)
+        here = partial(_inline, function, shared, executor)
+        if executor.helpers:
+            results = executor.helpers.share(here, partial(_alone, function), shared, work)
+        else:
+            results = (here(item) for item in work)
     return _reporting(results, task, len(work)) if task else results
 
 
@@ -177,11 +199,9 @@ def _silenced(executor: _Executor) -> AbstractContextManager:
     return nullcontext() if executor is _SERIAL else listening(None)
 
 
-def _inline(function: Callable, shared: object, items: list, executor: _Executor) -> Generator:
-    for item in items:
-        with _silenced(executor):
-            result = function(shared, item)
-        yield result
+def _inline(function: Callable, shared: object, executor: _Executor, item: object) -> Any:
+    with _silenced(executor):
+        return function(shared, item)
 
 
 def _on_threads(function: Callable, shared: object, items: list, threads: int) -> Generator:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from abm.errors import InputError
-from abm.executor import in_threads, spread, thread_count, using
+from abm.executor import holding_the_gil, in_threads, spread, thread_count, using
 from abm.files import write_atomically
 from abm.progress import listening, report_progress
 
@@ -157,3 +157,27 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         write_atomically(path, b"new")
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text("utf-8") == "café"
+
+
+def whose_turn(parent, item):
+    """The parent dawdles until a helper has taken part, and every helper fails at item 3."""
+    folder, pid = parent
+    if os.getpid() != pid:
+        (folder / "helped").touch()
+        assert item != 3
+    elif item == 0:
+        for _ in range(6000):
+            time.sleep(0 if (folder / "helped").exists() else 0.01)
+    return item, os.getpid()
+
+
+def test_lasting_work_gets_a_helper_process_whose_failures_are_done_again(monkeypatch, tmp_path):
+    monkeypatch.setattr("abm.helpers.PATIENCE", 0)
+    monkeypatch.setattr("abm.helpers._all_built_in", lambda: True)
+    with using(2), holding_the_gil():
+        items, pids = zip(*spread(whose_turn, (tmp_path, os.getpid()), range(50)), strict=True)
+        with pytest.raises(ZeroDivisionError):
+            list(spread(divmod, 1, [1, 0, "later error"]))
+    assert items == tuple(range(50))
+    assert pids[0] == pids[3] == os.getpid() != pids[1]
+    assert not multiprocessing.active_children()

@@ -1,7 +1,7 @@
 """What all studies share: loading a market, running it to its end, and handling its tables."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from shutil import copyfile
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from abm.documents import Overrides, parse_overrides
-from abm.executor import using
+from abm.executor import holding_the_gil
 from abm.market import Market
 from abm.model import MarketModel
 from abm.progress import report_progress
@@ -37,7 +37,7 @@ def threads_for(market: Market, runs: int = 1) -> AbstractContextManager[None]:
     is_small = (
         runs * rate * (len(catalog) / len(catalog.markets) + 50) / len(catalog.markets) < THREADS_PAY_FROM
     )
-    return using(workers=1 if is_small else None)
+    return holding_the_gil() if is_small else nullcontext()
 
 
 def finish(model: MarketModel) -> MarketModel:
