@@ -4,11 +4,12 @@ Each product's draw is keyed by its id, so a change to one product moves only th
 """
 
 from collections.abc import Sequence
+from math import factorial
 
 import numpy as np
 from numba import literal_unroll
 
-from abm.jit import aligned, kernel
+from abm.jit import aligned, kernel, summing_kernel
 from abm.randomness import mix, stream
 from abm.values import Form, Table, Values, add_rows
 
@@ -20,6 +21,7 @@ _CELLS = 1 << 17  # utilities in the making stay in the L2 cache
 _TILE_CELLS = 1 << 15  # and a smaller part of it, where one kernel does it all
 _FUSED_FROM = 1 << 18  # cells in a block
 _FUSED_FORMS = 4  # longer mixes seldom recur, and each takes seconds to compile
+_EXP_SERIES = tuple(np.float32(1 / factorial(power)) for power in range(7, -1, -1))
 _PRODUCT_DRAWS = stream("product draws")
 
 
@@ -29,14 +31,14 @@ class Utility:
     def __init__(
         self, absent: Table, values: Sequence[Values], coefficients: np.ndarray, mode: np.ndarray
     ) -> None:
-        coefficients, mode = coefficients.astype(np.float32), mode.astype(np.intp)
+        by_term, mode = coefficients.T.astype(np.float32, order="C"), mode.astype(np.intp)
         shelves, self.width = absent.values.shape
         few = len(coefficients) * shelves <= len(mode)
         # Terms that only depend on the shelf are summed once per shelf, not once per occasion.
         base = absent.values[None].repeat(len(coefficients) if few else 1, axis=0)
         self._weighted: list[tuple[Form, np.ndarray]] = []
-        for forms, coefficient in zip(values, coefficients.T, strict=True):
-            for form in forms if any(coefficient.tolist()) else ():
+        for forms, coefficient in zip(values, by_term, strict=True):
+            for form in forms if forms and any(coefficient.tolist()) else ():
                 if few and isinstance(form, Table) and (form.row is absent.row or len(form.values) == 1):
                     _add_by_mode(base, coefficient, form.values)
                 else:
@@ -90,8 +92,39 @@ def probabilities(utility: np.ndarray, logit: bool) -> np.ndarray:
 
 def inclusive_value(utility: np.ndarray, logit: np.ndarray) -> np.ndarray:
     """What the whole shelf is worth: the expected best utility, up to a constant."""
-    top = utility.max(axis=1, keepdims=True)
-    return top[:, 0] + logit * np.log(np.exp(utility - top).sum(axis=1, dtype=np.float64))
+    count = len(utility)
+    return to_probabilities(utility.copy(), np.full(count, logit), np.ones(count, np.float32))
+
+
+@summing_kernel
+def to_probabilities(utility: np.ndarray, logit: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """`probabilities` in place, for float32 and with rows that sum to `total`. Returns `inclusive_value`."""
+    worth = np.empty(len(utility), np.float64)
+    for i in range(len(utility)):
+        row, rank, mass = utility[i], _LOWEST, 0.0
+        for j in range(len(row)):
+            rank = max(rank, _rank(row[j]))
+        best = np.int32(-rank | _LOWEST if rank < 0 else rank).view(np.float32)
+        top = max(best, _PRESENT)
+        for j in range(len(row)):
+            row[j] = _exp(row[j] - top) if logit[i] else np.float32(row[j] == top)
+            mass += row[j]
+        mass = max(mass, 1.0)
+        worth[i], scale = best + logit[i] * np.log(mass), np.float32(total[i] / mass)
+        for j in range(len(row)):
+            row[j] *= scale
+    return worth
+
+
+@kernel
+def _exp(x: np.float32) -> np.float32:
+    """For x up to 0, to seven digits. It vectorises, which the C library's does not."""
+    twos = max(x, np.float32(-61)) * np.float32(1 / np.log(2))
+    whole = np.rint(twos)
+    rest, series = (twos - whole) * np.float32(np.log(2)), np.float32(0)
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    return series * np.int32(np.int32(whole) + 127 << 23).view(np.float32) if x > -60 else np.float32(0)
 
 
 @kernel
@@ -123,7 +156,8 @@ def _sum_and_pick(
                 utility[i, j] = base[at, j]
         for pair in literal_unroll(weighted):
             add_rows(pair[0], utility, pair[1], rows)
-        chosen[rows] = _pick(utility, logit[rows], keys[rows], product_keys, purpose)
+        for i, column in enumerate(_pick(utility, logit[rows], keys[rows], product_keys, purpose)):
+            chosen[first + i] = column
     return chosen
 
 

@@ -6,6 +6,7 @@ With N consumers and S segments, run r has the consumers from r × N on, and the
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ import pandas as pd
 from scipy import sparse
 
 from abm.behavior import Coefficients
-from abm.choice import Utility
 from abm.demand import ERRORS, CategoryDemand
 from abm.market import Market
 from abm.model import MarketModel, appeal_errors, coefficient_errors
@@ -21,11 +21,14 @@ from abm.occasions import Block, Occasions, Purchases, arrivals
 from abm.population import NUMBERS
 from abm.randomness import stream
 from abm.terms import Appeal, Term, TermKey, term_class
-from abm.values import Table, Values, as_values
+from abm.values import Table, Values, as_values, dense
 
 MOST_RUNS, MOST_CONSUMERS, MOST_DAILY_PURCHASES, MOST_SALES_CELLS = 16, 200_000, 1000, 10_000_000
 PRIVATE = ("memory", "frequency", "last_choice", "recency", "social")
 """These terms keep their state by consumer, so that no run sees another's purchases."""
+FIXED = ("ideal_point", "taste", "loyalty", "lookalikes", "leaning", "popularity", "past_deals")
+"""These give a consumer at their own store the same values throughout a run."""
+MOST_FIXED_CELLS = 1 << 23
 
 
 class Run(NamedTuple):
@@ -91,7 +94,9 @@ class Ensemble(MarketModel):
         keys = self.coefficients.terms
         private = {i: keys[i].build(crowd) for i, term in enumerate(self.terms) if term.name in PRIVATE}
         for day in market.history():
-            each = Purchases.join([replace(day, consumer=day.consumer + first) for first in self._firsts()])
+            run, line = np.divmod(np.arange(count * len(day), dtype=np.int32), len(day))
+            each = day.take(line)
+            each.consumer += run * self.people
             for term in private.values():
                 term.observe(each)
         self.terms = [private.get(i, term) for i, term in enumerate(self.terms)]
@@ -141,7 +146,31 @@ class _Tastes(Term):
     reads_shelf = False
 
     def __init__(self, ensemble: Ensemble, terms: list[Term], beta: np.ndarray) -> None:
-        self._people, self._terms, self._beta = ensemble.people, terms, beta
+        self._people, self._terms, self._beta, self._runs = ensemble.people, terms, beta, len(ensemble.runs)
+        self._fixed: np.ndarray | None = None
+        market, fixed = ensemble.market, np.array([term.name in FIXED for term in terms], bool)
+        if (
+            len(market.catalog.markets) == 1
+            and len(ensemble.run_of) * len(market.catalog) <= MOST_FIXED_CELLS
+        ):
+            self._fixed = self._once(market, list(compress(terms, fixed)), beta[:, fixed])
+            self._terms, self._beta = list(compress(terms, ~fixed)), beta[:, ~fixed]
+
+    def _once(self, market: Market, terms: list[Term], beta: np.ndarray) -> np.ndarray:
+        """(runs × people, products): the sum of the fixed terms."""
+        who, shelf = np.arange(self._people, dtype=np.int32), market.timeline.regular(0)
+        store, key, segment = (
+            market.home_store[who],
+            market.population.keys[who],
+            market.population.segment[who],
+        )
+        block = Block(0, who, store, key, 0, market.catalog.slices[0], segment, shelf, np.zeros_like(who))
+        total = np.zeros((self._runs, *block.shape), np.float32)
+        for term, weights in zip(terms, beta.T.astype(np.float32), strict=True):
+            values = Table(dense(as_values(term.values(block), block.shape), block.shape), who)
+            for of_run, by_segment in zip(total, np.split(weights, self._runs), strict=True):
+                values.add_to(of_run, by_segment[segment])
+        return total.reshape(-1, block.shape[1])
 
     def values(self, block: Block) -> Table:
         run, consumer = np.divmod(block.consumer, self._people)
@@ -152,8 +181,16 @@ class _Tastes(Term):
                 return [Table(term.appeal[:, block.products].astype(np.float32), run)]
             return as_values(term.values(block if term.name in PRIVATE else original), block.shape)
 
-        zero = Table(np.zeros((1, block.shape[1]), np.float32), np.zeros(len(block), np.int32))
-        total = Utility(zero, [of(term) for term in self._terms], self._beta, block.segment)()
+        total = (
+            np.zeros(block.shape, np.float32)
+            if self._fixed is None
+            else self._fixed.take(block.consumer, axis=0)
+        )
+        for term, weight in zip(
+            self._terms, self._beta.T.astype(np.float32).take(block.segment, axis=1), strict=True
+        ):
+            for form in of(term):
+                form.add_to(total, weight)
         return Table(total, np.arange(len(block), dtype=np.int32))
 
     def observe(self, purchases: Purchases) -> None:

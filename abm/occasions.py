@@ -24,8 +24,8 @@ class _PerOccasion:
         return len(self.consumer)
 
     def take(self, rows: Rows) -> Self:
-        cut: dict[str, Any] = {n: a[rows] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
-        return replace(self, **cut)
+        cut: dict[str, Any] = {n: a[rows] if isinstance(a, np.ndarray) else a for n, a in vars(self).items()}
+        return type(self)(**cut)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -97,11 +97,12 @@ def arrivals(
     for i in range(last - first):
         shoppers[count] = first + i
         count += shops[i]
-    visits = np.empty(count, np.int32)
+    visits, total = np.empty(np.int64(count), np.int32), 0
     for i, shopper in enumerate(shoppers[:count]):
         prefetch(rate, shoppers[min(i + 2 * AHEAD, len(visits) - 1)])
         visits[i] = poisson_quantile(unit(mix(keys[shopper] ^ luck)), rate[shopper], none[shopper])
-    consumer, number, at = np.empty(visits.sum(), np.int32), np.empty(visits.sum(), np.uint64), 0
+        total += visits[i]
+    consumer, number, at = np.empty(total, np.int32), np.empty(total, np.uint64), 0
     for i in range(len(visits)):
         for visit in range(visits[i]):
             consumer[at], number[at] = shoppers[i], visit

@@ -32,7 +32,8 @@ from footfall.studies.variants import (
 )
 from footfall.studies.wording import fixed_market_note
 
-REPLICATES, UNCERTAIN_REPLICATES = 10, 16
+FEWEST_REPLICATES, REPLICATES, UNCERTAIN_REPLICATES = 4, 10, 16
+PURCHASES_ENOUGH = 5_000_000  # over all replicates
 
 
 def compare(
@@ -115,6 +116,12 @@ def _run(shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, 
     return measure(markets[market], groups, costs[market], runs)
 
 
+def _enough(market: Market) -> int:
+    """Replicates. A large market averages out its own luck."""
+    purchases = market.population.purchase_rate.sum() * market.scenario.steps
+    return int(np.clip(np.ceil(PURCHASES_ENOUGH / (1 + purchases)), FEWEST_REPLICATES, REPLICATES))
+
+
 @one_blas_thread
 def compare_markets(
     base: Market,
@@ -133,7 +140,7 @@ def compare_markets(
     named = {(str(number), role): ids for number, part in enumerate(parts) for role, ids in part.items()}
     groups = Groups(markets, named | ({} if focus is None else {("focus", "focus"): focus}))
     unit_costs, draws = costs.per_unit(markets), [False, True][: 1 + any(map(is_uncertain, markets))]
-    replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if len(draws) > 1 else REPLICATES)))
+    replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if len(draws) > 1 else _enough(base))))
     each = batches(base, [Run(replicate, uncertain) for uncertain in draws for replicate in replicates])
     jobs = combinations(range(len(markets)), each)
     with threads_for(base, len(each[0])):

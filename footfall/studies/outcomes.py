@@ -81,7 +81,11 @@ class _Expecting(Ensemble):
     def gain(self, block: Block, values: list[Values]) -> np.ndarray | float:
         gain = super().gain(block, values)
         stands_for = self._in_sample(block) / self._sampled[block.consumer]
-        self._expect(block, values, stands_for * self.demand.buy_probability(block.consumer, gain))
+        purchases = stands_for * self.demand.buy_probability(block.consumer, gain)
+        if 0 < len(rows := np.flatnonzero(stands_for)) < len(block) / 2:  # a launch might tempt any trip
+            block, purchases = block.take(rows), purchases[rows]
+            values = [[form.take(rows) for form in forms] for forms in values]
+        self._expect(block, values, purchases)
         return gain
 
     def _expect(self, block: Block, values: list[Values], purchases: np.ndarray) -> None:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 from scipy.stats import chisquare
 
-from abm.choice import ABSENT, NOTHING, Utility, pick, probabilities
+from abm.choice import ABSENT, NOTHING, Utility, pick, probabilities, to_probabilities
 from abm.ragged import Ragged
 from abm.randomness import keys_of, mix
 from abm.values import Closeness, Sparse, Table, dense
@@ -101,3 +101,13 @@ def test_ragged_rows_keep_their_counts_as_they_grow(owners, keys, batch):
     assert np.array_equal(
         dense([Sparse(start, stop, key, fields[0])], (owners, keys - first)), expected[:, first:]
     )
+
+
+@pytest.mark.parametrize("logit", [True, False])
+def test_probabilities_in_place_match_those_in_full_precision(logit):
+    utility = np.random.default_rng(0).normal(0, 5, (40, 37)).astype(np.float32)
+    utility[0], utility[1, 3:], utility[2], utility[3] = ABSENT, ABSENT, utility[2] - 500, 0
+    shares, total = utility.copy(), np.linspace(0.1, 1, 40, dtype=np.float32)
+    worth = to_probabilities(shares, np.full(40, logit), total)
+    assert shares == pytest.approx(total[:, None] * probabilities(utility.astype(float), logit), rel=1e-5)
+    assert worth == pytest.approx((logsumexp if logit else np.max)(utility.astype(float), axis=1), abs=1e-5)

@@ -82,3 +82,17 @@ def test_a_stated_category_elasticity_has_none_of_the_fits_uncertainty(jars):
     market = jars | {"uncertainty": doubt, "demand": {"category_elasticity": -0.5}}
     found = footfall.elasticities(market).summary["category_elasticity"]
     assert [found["low"], found["high"]] == pytest.approx([-0.5, -0.5], abs=0.01)
+
+
+def test_tastes_that_are_summed_once_give_the_same_effects(fit, monkeypatch):
+    once = footfall.compare(fit | {"events": []}, EVENTS, replicates=2).effects
+    monkeypatch.setattr("abm.ensemble.MOST_FIXED_CELLS", 0)
+    daily = footfall.compare(fit | {"events": []}, EVENTS, replicates=2).effects
+    pd.testing.assert_frame_equal(once, daily, rtol=1e-3)
+
+
+def test_a_large_market_gets_fewer_replicates(jars, monkeypatch):
+    rise = [{"kind": "price", "products": ["big"], "change": 0.1}]
+    for enough, replicates in ((1e6, 10), (17_000, 6), (100, 4)):  # a run has 3,000 purchases
+        monkeypatch.setattr("footfall.studies.comparison.PURCHASES_ENOUGH", enough)
+        assert footfall.compare(jars, rise).summary["replicates"] == replicates
