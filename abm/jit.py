@@ -2,6 +2,8 @@
 
 Numba's cache does not notice a change to a callee in another file. After editing a kernel that other
 files call (here, in randomness.py and in values.py), delete the `__pycache__` folders.
+
+Loops compile much faster than NumPy's `sum` and `max`. Assigning an array to a slice takes over a second.
 """
 
 from collections.abc import Callable
@@ -19,6 +21,7 @@ AHEAD = 16  # how many rows ahead a kernel asks for scattered memory
 def _compiler(fastmath: set[str]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     def compile_lazily(function: Callable[..., Any]) -> Callable[..., Any]:
         options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+        options["no_cfunc_wrapper"] = True  # no kernel is passed as a pointer
         try:
             return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # no writable cache folder
@@ -54,7 +57,7 @@ prefetch: Any = intrinsic(_prefetch)
 
 @kernel
 def aligned(size: int, dtype: type) -> np.ndarray:
-    """Room for four-byte numbers that starts on a cache line, so that no vector straddles two."""
+    """Room for numbers that starts on a cache line, so that no vector straddles two."""
     room: np.ndarray = np.empty(size + 16, dtype)
-    skip = -np.int64(room.ctypes.data) % 64 // 4
+    skip = -np.int64(room.ctypes.data) % 64 // room.itemsize
     return room[skip : skip + size]

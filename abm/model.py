@@ -35,6 +35,7 @@ ARRIVAL_RANGE = 1 << 15  # consumers, whose keys and rates fit the L2 cache
 BLOCK_OCCASIONS = 8192
 BLOCK_CELLS = 1 << 22  # bounds what a term that returns a dense array allocates
 THREADED_FROM = 1500  # occasions a day; below this, handing work to threads costs more than it saves
+SMALL_SHELF = 2000  # cells, which are quicker to value than to sort out
 MAX_GAIN = 1e3  # an empty shelf is worth minus infinity
 COLLECT_AFTER = 500_000  # consumers in earlier models
 
@@ -199,8 +200,7 @@ class MarketModel(mesa.Model):
 
     def block(self, occasions: Occasions) -> Block:
         segment = _of_consumers(self.market.population.segment, len(self.market.segments), occasions.consumer)
-        shelf, row = self.shelf(occasions, segment)
-        shelf, row = shelf.narrowed(row)
+        shelf, row = _narrowed(*self.shelf(occasions, segment))
         products = self.market.catalog.slices[occasions.local]
         block = Block(**vars(occasions), products=products, segment=segment, shelf=shelf, row=row)
         if self.platform:
@@ -281,7 +281,7 @@ class MarketModel(mesa.Model):
         if block.shelf is shelf:
             return block
         segment = _of_consumers(market.population.segment, len(market.segments), block.consumer)
-        shelf, row = shelf.narrowed(market.timeline.rows(block.local, block.store, segment))
+        shelf, row = _narrowed(shelf, market.timeline.rows(block.local, block.store, segment))
         return replace(block, shelf=shelf, row=row, position=None)
 
     def revalued(self, block: Block, values: list[Values]) -> list[Values]:
@@ -339,6 +339,10 @@ def _free_finished_models(consumers: int) -> None:
         _uncollected = 0
         gc.collect()
     _uncollected += consumers
+
+
+def _narrowed(shelf: Shelf, row: np.ndarray) -> tuple[Shelf, np.ndarray]:
+    return shelf.narrowed(row) if shelf.price.size > SMALL_SHELF else (shelf, row)
 
 
 def _by_segment(values: np.ndarray, segment: np.ndarray) -> np.ndarray:

@@ -54,18 +54,18 @@ class Ragged:
 
 @kernel
 def _extents(head: np.ndarray, owners: np.ndarray) -> tuple:
-    """Where each owner's entries start and how many they are, with `AHEAD` spare starts."""
-    starts, counts = np.zeros(len(owners) + AHEAD, np.uint32), np.empty(len(owners), np.uint32)
+    """Where each owner's entries start and how many they are, with `AHEAD` arbitrary starts; and the total."""
+    starts, counts, total = np.empty(len(owners) + AHEAD, np.uint32), np.empty(len(owners), np.uint32), 0
     for i in range(len(owners)):
         owner = np.uint32(owners[i])
         starts[i], counts[i] = head[owner, _START], head[owner, _COUNT]
-    return starts, counts
+        total += counts[i]
+    return starts, counts, total
 
 
 @kernel
 def _read(head: np.ndarray, arena: np.ndarray, owners: np.ndarray, first: int, last: int) -> tuple:
-    starts, counts = _extents(head, owners)
-    total, width = np.int64(counts.sum()), arena.shape[1]
+    (starts, counts, total), width = _extents(head, owners), arena.shape[1]
     edges = np.zeros(len(owners) + 1, np.int64)
     rows = np.empty(total, np.uint32)
     key = np.empty(total, np.int32)
@@ -114,7 +114,7 @@ def _find(
     slots: np.ndarray,
     done: int,
 ) -> tuple[int, int]:
-    starts, _ = _extents(head, owners)
+    starts = _extents(head, owners)[0]
     for i in range(done, len(owners)):
         for line in range(3):
             prefetch(arena, starts[i + AHEAD] * arena.shape[1] + 16 * line)

@@ -54,7 +54,10 @@ class Sparse(NamedTuple):
             _add_grouped(utility, weight, *self)
 
     def dot(self, shares: np.ndarray) -> np.ndarray:
-        return _dot_sparse(shares if self.group is None else _group_sums(shares, self.group), *self[:4])
+        return _dot_sparse(
+            shares if self.group is None else _group_sums(shares, self.group, int(self.group.max()) + 1),
+            *self[:4],
+        )
 
     def take(self, rows: Rows) -> "Sparse":
         return Sparse(self.start[rows], self.stop[rows], self.column, self.value, self.group)
@@ -196,8 +199,8 @@ def _add_grouped(
 
 
 @kernel
-def _group_sums(shares: np.ndarray, group: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(shares), group.max() + 1), np.float32)
+def _group_sums(shares: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
+    sums = np.zeros((len(shares), groups), np.float32)
     for first in range(0, len(shares), 8):  # eight rows at a time, so that no sum waits for the last
         for j in range(len(group)):
             for i in range(first, min(first + 8, len(shares))):
@@ -220,7 +223,7 @@ def _dot_sparse(
 def _add_closeness(
     utility: np.ndarray, weight: np.ndarray, points: np.ndarray, positions: np.ndarray
 ) -> None:
-    squares = np.zeros(utility.shape[1], np.float32)
+    squares = np.empty(utility.shape[1], np.float32)
     last = len(positions) - 4
     for i in range(len(utility)):
         scale = weight[i]

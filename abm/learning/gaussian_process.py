@@ -126,7 +126,7 @@ class GaussianProcess(Belief):
         return alike, self._between(products, here), row
 
     def _between(self, products: np.ndarray, here: slice) -> np.ndarray:
-        alike = _exponents(self._points, products, here.start, here.stop, self._log_shared)
+        alike = _exponents(self._points, products.astype(np.intp), here.start, here.stop, self._log_shared)
         return np.exp(alike, out=alike)
 
 
@@ -217,9 +217,11 @@ def _condition(
 
     Products tried in other markets get columns after the local ones.
     """
-    most, width = (stop - start).max(), mean.shape[1]
+    most, width = 0, mean.shape[1]
+    for i in range(len(start)):
+        most = max(most, stop[i] - start[i])
     room = (width + most) // 32 * 32 + 32
-    scratch = aligned(2 * (2 * most + 3) * room, np.float32).view(np.float64).reshape((-1, room))
+    scratch = aligned((2 * most + 3) * room, np.float64).reshape(2 * most + 3, room)
     alike, solved, expected, variance = scratch[:most], scratch[most:-2], scratch[-2], scratch[-1]
     column = np.empty(most, np.int64)
     for i in range(len(start)):
@@ -232,7 +234,9 @@ def _condition(
             if not 0 <= column[a] < width:
                 column[a], used = used, used + 1
                 for b in range(last - first):
-                    exponent = _exponent(points, product[first + b], product[first + a], log_shared)
+                    exponent = _exponent(
+                        points, np.intp(product[first + b]), np.intp(product[first + a]), log_shared
+                    )
                     alike[b, column[a]] = np.exp(exponent)
         whole = used + -used % 32  # whole vectors, with no remainder to loop over
         for j in range(used, whole):

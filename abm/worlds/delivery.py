@@ -1,5 +1,6 @@
 """A delivery market's places and times: who is where, and which restaurants are open."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from abm.errors import InputError
 from abm.occasions import Block, Occasions, Purchases
-from abm.randomness import categorical, uniform
+from abm.randomness import uniform
 from abm.scenario import MAX_STEPS
 from abm.shelf import Shelf
 from abm.worlds.spec import LEVELS, DeliverySpec
@@ -31,7 +32,8 @@ class Delivery:
         catalog, population, scenario = market.catalog, market.population, market.scenario
         self.market, self.spec = market, spec
         self.day_parts = pd.Index(list(spec.day_parts), name="day_part")
-        self._part_shares = np.array([part.share for part in spec.day_parts.values()])
+        edges = np.cumsum([part.share for part in spec.day_parts.values()])
+        self._part_edges = edges[:-1] / edges[-1]
         self._hours = np.array([part.hour for part in spec.day_parts.values()])
         opens, closes = map(catalog.numbers, HOURS)
         for product in catalog.ids[(np.fmin(opens, closes) < 0) | (np.fmax(opens, closes) > 24)][:1]:
@@ -43,7 +45,7 @@ class Delivery:
         draw = uniform(population.keys, scenario.seed, "newcomer") / (spec.newcomers or 1e-20)
         drawn = np.where(draw < 1, draw * scenario.steps, 0)
         self._joins = np.where(np.isnan(stated), drawn, stated - 1) * scenario.step_days // 1
-        self._shelves: dict[int, tuple[Shelf, bytes, Shelf]] = {}  # each market's latest
+        self._shelves: dict[int, tuple[Shelf, int, Shelf]] = {}  # each market's latest, with its step
         self._read_places()
 
     def _read_places(self) -> None:
@@ -58,22 +60,30 @@ class Delivery:
         """A row per district, with the areas that it lies in."""
         code = districts.ngroup().to_numpy(np.int32)
         self.product_district = code[: len(catalog)]
-        self._home = np.full(len(population), -1, np.int32)
-        self._home[rows] = code[len(catalog) :]
+        self._stated = np.full(len(population), -1, np.int32)
+        self._stated[rows] = code[len(catalog) :]
         self._addresses = self.product_district[catalog.listed]
         self._address_edges = np.searchsorted(catalog.local[catalog.listed], range(len(catalog.markets) + 1))
 
+    @cached_property
+    def _homes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each consumer's district at home, and the draw that places them elsewhere."""
+        population = self.market.population
+        draw = uniform(population.keys, self.market.scenario.seed, "district")
+        return np.where(self._stated < 0, self._address(draw, population.local), self._stated), draw
+
+    def _address(self, draw: np.ndarray, local: np.ndarray | int) -> np.ndarray:
+        first, last = self._address_edges[local], self._address_edges[local + 1]
+        return self._addresses.take((first + draw * (last - first)).astype(int), mode="clip")
+
     def district(self, consumer: np.ndarray, local: np.ndarray | int) -> np.ndarray:
         """Each one's row of `places`: their own district, or else that of a random local restaurant."""
-        population, edges = self.market.population, self._address_edges
-        draw = uniform(population.keys[consumer], self.market.scenario.seed, "district")
-        address = (edges[local] + draw * (edges[local + 1] - edges[local])).astype(int)
-        home = self._home[consumer]
-        at_home = (home >= 0) & (population.local[consumer] == local)
-        return np.where(at_home, home, self._addresses.take(address, mode="clip"))
+        (homes, draw), away = self._homes, self.market.population.local[consumer] != local
+        home = homes[consumer]
+        return np.where(away, self._address(draw[consumer], local), home) if away.any() else home
 
     def day_part(self, keys: np.ndarray) -> np.ndarray:
-        return categorical(self._part_shares, keys, "day part")
+        return self._part_edges.searchsorted(uniform(keys, "day part")).astype(np.int32)
 
     def whereabouts(self, day: int, consumer: np.ndarray, luck: np.uint64) -> tuple[np.ndarray, np.ndarray]:
         """Which of today's occasions take place, in order of their local market, and those markets."""
@@ -98,13 +108,13 @@ class Delivery:
 
     def open_shelves(self, shelf: Shelf, row: np.ndarray, visits: Occasions) -> tuple[Shelf, np.ndarray]:
         """Each shelf once per day-part, without the restaurants that are shut or out of business."""
-        products, parts = self.market.catalog.slices[visits.local], len(self.day_parts)
-        trading = self.trading(visits.day, products)
-        kept = self._shelves.get(visits.local)
-        if kept is None or kept[0] is not shelf or kept[1] != trading.tobytes():
+        products, parts = self.market.catalog.slices[visits.local], len(self._hours)
+        kept, step = self._shelves.get(visits.local), visits.day // self.market.scenario.step_days
+        if kept is None or kept[0] is not shelf or kept[1] != step:
+            trading = self.trading(visits.day, products)
             by_part = shelf.take(np.repeat(np.arange(len(shelf.price)), parts))
             by_part.available &= np.tile(self._open[:, products] & trading, (len(shelf.price), 1))
-            kept = self._shelves[visits.local] = shelf, trading.tobytes(), by_part
+            kept = self._shelves[visits.local] = shelf, step, by_part
         return kept[2], row * np.int32(parts) + self.day_part(visits.key)
 
     def crossings(self, block: Block) -> tuple[np.ndarray, np.ndarray]:

@@ -34,7 +34,8 @@ class World:
             self.ratings.observe(purchases)
         if spec.taste:
             features = waves(catalog, spec.length_scale, TASTE_WAVES, market.scenario.seed, "tastes")
-            self._tastes = features * np.float32(spec.taste * catalog.quality_scale[1])
+            features *= np.float32(spec.taste * catalog.quality_scale[1])
+            self._tastes = [features[products].T.copy() for products in catalog.slices]
 
     def quality(self, block: Block) -> np.ndarray:
         """(occasions, products): how good each product is for each consumer, before noise and depletion."""
@@ -43,22 +44,21 @@ class World:
             return np.broadcast_to(quality, block.shape)
         keys = self.market.population.keys[block.consumer]
         weights = wave_weights(keys, TASTE_WAVES, self.market.scenario.seed, "taste")
-        return _with_taste(quality, weights, self._tastes[block.products])
+        return _with_taste(quality, weights, self._tastes[block.local])
 
     def appraise(self, block: Block, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The quality of each choice, and how far it falls short of the best on the shelf."""
         quality, rows = self.quality(block), np.arange(len(block))
         worth = quality * self.stock[block.products]
         worth += block.shelf.absent.take(block.row, axis=0)
-        best, chosen = (
-            self._mean_outcome(quality[rows, each], each + block.products.start)
-            for each in (worth.argmax(axis=1), column)
-        )
-        return quality[rows, column], np.maximum(best - chosen, 0)
+        both = np.array([worth.argmax(axis=1), column])
+        quality = quality[rows, both]
+        best, chosen = self._mean_outcome(quality.ravel(), both.ravel() + block.products.start).reshape(2, -1)
+        return quality[1], np.maximum(best - chosen, 0)
 
     def _mean_outcome(self, quality: np.ndarray, product: np.ndarray) -> np.ndarray:
         if self.spec.outcomes == "rating":
-            return mean_stars(quality, self._noise[product])
+            return mean_stars(quality.astype(float), self._noise[product])
         worth = quality * self.stock[product]
         return worth.clip(0, 1) if self.spec.outcomes == "bernoulli" else worth
 
@@ -89,9 +89,9 @@ class World:
 
 
 @summing_kernel
-def _with_taste(quality: np.ndarray, weights: np.ndarray, tastes: np.ndarray) -> np.ndarray:
-    """`quality + weights @ tastes.T`. BLAS would start threads of its own, which stall the engine's."""
-    columns, result = np.ascontiguousarray(tastes.T), np.empty((len(weights), len(quality)), np.float32)
+def _with_taste(quality: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`quality + weights @ columns`. BLAS would start threads of its own, which stall the engine's."""
+    result = np.empty((len(weights), len(quality)), np.float32)
     for i in range(len(weights)):
         for j in range(len(quality)):
             result[i, j] = quality[j]

@@ -1,5 +1,6 @@
 """How good products really are. No term reads this: consumers have to find out."""
 
+from functools import cache
 from math import erf
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,7 @@ def wave_weights(keys: np.ndarray, count: int, *purpose: int | str) -> np.ndarra
     return ((uniform(keys[:, None] ^ _wave_keys(2 * count), *purpose) - 0.5) * 12**0.5).astype(np.float32)
 
 
+@cache
 def _wave_keys(count: int) -> np.ndarray:
     return mix(np.arange(1, count + 1, dtype=np.uint64))
 
@@ -57,8 +59,9 @@ def _drawn(catalog: "Catalog", spec: WorldSpec, seed: int) -> np.ndarray:
 @kernel
 def mean_stars(quality: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """The mean of quality plus normal noise, once rounded to 1 to 5 stars."""
-    stars = np.full(len(quality), 3.0)
+    stars = np.empty(len(quality))
     for i in range(len(quality)):
+        stars[i] = 3.0
         for edge in (1.5, 2.5, 3.5, 4.5):
             stars[i] += erf((quality[i] - edge) / (max(noise[i], 1e-9) * 2**0.5)) / 2
     return stars
