@@ -126,7 +126,7 @@ class Panel:
         reference = reference.where(reference > 0)
         own = self.job.attributes or [name for name in products if name not in NOT_ATTRIBUTES]
         self.categories = [name for name in own if name in products and products[name].dtype.kind != "f"]
-        products = products.drop(columns=["appeal", "appeal_error"], errors="ignore")
+        products = products.drop(columns=["appeal", "appeal_error", "off_shelf"], errors="ignore")
         products = without_later_ratings(products, log).assign(**products.filter(self.job.attributes or []))
         return products.assign(price=reference, reference_price=reference).reset_index()
 
@@ -158,10 +158,12 @@ class Panel:
         job, dataset = self.job, self.dataset
         products = self._products(log, training)
         consumers = self._consumers(log, training, products)
-        known = consumers.drop(columns=["customer", "market"], errors="ignore").notna().to_numpy().any()
+        # Not leanings: the held-out period's newcomers have them too, and would rewire the network.
+        traits = [n for n in consumers if n not in ("customer", "market") and not n.startswith(PREFIX)]
+        known = consumers[traits].notna().to_numpy().any()
         # A few look-alike neighbours only add something once another term knows the whole market.
-        local = "similarity" if known else "none"
-        network: Any = job.network or {"kind": local if "popularity" in job.wanted_terms else "complete"}
+        local = {"kind": "similarity", "columns": traits} if known else {"kind": "none"}
+        network: Any = job.network or (local if "popularity" in job.wanted_terms else {"kind": "complete"})
         if dataset.network is None and NetworkSpec.model_validate(network).kind == "complete":
             # The market's size scales the social term, and later newcomers are not known yet.
             consumers["counted"] = consumers["customer"].isin(training["customer"]).astype(float)

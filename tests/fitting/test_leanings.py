@@ -55,3 +55,9 @@ def test_other_categories_held_out_lines_reach_nothing(log):
     later = (log["date"] >= "2024-05-10") & log["product"].isin(TINS["product"])
     changed = log.assign(product=log["product"].mask(later, "u"), price=log["price"].mask(later, 9))
     assert fit(changed).summary["holdout"] == fit(log).summary["holdout"]
+
+
+def test_who_first_buys_in_the_held_out_period_does_not_move_the_fit(log):
+    earlier = (log["date"] < "2024-05-10") | log["product"].isin(TINS["product"])
+    kept = log[earlier | (log["customer"].astype(int) % 2 == 0)]
+    assert fit(kept).summary["weights"] == fit(log).summary["weights"]
