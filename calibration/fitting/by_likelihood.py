@@ -54,9 +54,12 @@ class _Procedure:
         problem, price = self.problem, None
         report_progress(TASK, 0, STAGES)
         fit = self.polish(problem.start, problem.tape.select(self.tuning), 1.0)
-        if "price" in fit.names and not problem.facts.supplied:
+        if "price" in fit.names and not problem.facts.shows_response:
             price = PriceResponse(problem, fit, self.prior)
             fit, self.prior = price.applied(fit), replace(self.prior, held=self.prior.held | {"price"})
+            if problem.facts.supplied:  # stores' prices now count twice, which it would take for noise
+                fit = replace(fit, tremble=price.tremble)
+                self.prior = replace(self.prior, held=self.prior.held | {"trembling_hand"})
         report_progress(TASK, 1, STAGES)
         fit = self.choose_shrinkage(fit)
         report_progress(TASK, 2, STAGES)

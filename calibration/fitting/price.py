@@ -1,4 +1,4 @@
-"""The price response of a log that has no price list.
+"""The price response of a log that has no price list, or one that differs by store.
 
 Prices carried over from earlier days are too stale to show it. It is fitted on shelves rebuilt from other
 customers' lines of the same week, and then held while the other weights are fitted on what was known.
@@ -33,6 +33,10 @@ class PriceResponse:
                 float(self._fit.beta[0, at]),
                 float(np.sqrt(newton.errors(self._fit)[0][at, at])),
             )
+
+    @property
+    def tremble(self) -> float:
+        return self._fit.tremble
 
     def applied(self, fit: Fit, membership: np.ndarray | None = None) -> Fit:
         """The fit with this price coefficient: one for all, or one per segment of known `membership`."""

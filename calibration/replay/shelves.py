@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from abm.occasions import Occasions
 from abm.shelf import Shelf
@@ -11,7 +12,7 @@ from abm.worlds.delivery import is_open
 from calibration.learners.hours import hour_of, opening_hours
 from calibration.replay.panel import Panel
 from calibration.replay.sightings import Sightings
-from calibration.replay.spells import Spells, price_spells
+from calibration.replay.spells import Spells, listed_on, price_spells
 
 View = Literal["known", "others", "rebuilt", "actual"]
 """Where prices that the user did not supply come from.
@@ -19,8 +20,10 @@ View = Literal["known", "others", "rebuilt", "actual"]
 known: earlier days only. Every scored prediction uses these.
 others: other customers' training lines of the same week, since stale prices would hide a price response.
 rebuilt: as `others`, with only the products that those lines show, so that having sold is no signal.
+    Lasting differences between stores are taken out, also from a price list.
 actual: all lines of the same week. The backtest is given these.
 """
+LEVEL_DAYS = 25
 
 
 class ShelfFacts:
@@ -52,6 +55,24 @@ class ShelfFacts:
     def supplied(self) -> bool:
         """Whether the user gave the prices of the products that were not bought."""
         return bool(self.prices) or self.panel.dataset.offers is not None
+
+    @property
+    def shows_response(self) -> bool:
+        """Whether the `known` shelves do. Taste takes in a store's lasting prices, and would hide theirs."""
+        by_store = "taste" in self.panel.job.wanted_terms and any(spells.by_store for spells in self.prices)
+        return self.supplied and not (by_store and self.store_levels.any())
+
+    @cached_property
+    def store_levels(self) -> np.ndarray:
+        """(stores, products): how far the listed log price usually lies from the chain's, in training."""
+        panel, shelves = self.panel, [spells.reader() for spells in self.prices]
+        stores, gaps = np.arange(len(panel.market.stores)), []
+        for day in np.unique(
+            np.quantile(panel.day[panel.training], np.linspace(0, 1, LEVEL_DAYS)).astype(int)
+        ):
+            price = pd.DataFrame(np.log(listed_on(shelves, day, stores, slice(None))))
+            gaps.append(price - price.median())
+        return pd.concat(gaps).groupby(level=0).median().fillna(0).to_numpy()
 
     @cached_property
     def promoted(self) -> np.ndarray:
@@ -123,7 +144,8 @@ class LogShelves:
         promoted = running.pop("", np.zeros((len(stores), products.stop - products.start), np.float32))
         sightings, available = facts.sightings, np.ones(promoted.shape, bool)
         guess = sightings.expected(day, products)
-        if self.view != "known":
+        levelled_list = self.view == "rebuilt" and facts.supplied
+        if self.view != "known" and not levelled_list:
             week = self._this_week(occasions, products, stores)
             available = np.isfinite(week) | (self.view != "rebuilt")
             guess = np.where(np.isfinite(week), week, guess)
@@ -132,6 +154,8 @@ class LogShelves:
         )
         for listed in (spells.on(day, stores, products) for spells in self._prices):
             price = np.where(listed > 0, listed, price)
+        if levelled_list:
+            price /= np.exp(facts.store_levels[stores, products])
         for listed in (spells.on(day, stores, products) for spells in self._available):
             available &= listed != 0
         shelf = Shelf(price, price, promoted, available, running)
@@ -143,5 +167,6 @@ class LogShelves:
         week, others = self.panel.week_of(occasions.day), self.view != "actual"
         if self._weeks.get(occasions.local, (None,))[0] != week:
             lines = self.panel.training if others else np.broadcast_to(True, len(self.panel))
-            self._weeks[occasions.local] = week, self.facts.sightings.of_week(week, products, lines)
+            means = self.facts.sightings.of_week(week, products, lines, levelled=self.view == "rebuilt")
+            self._weeks[occasions.local] = week, means
         return self._weeks[occasions.local][1](stores, occasions.consumer if others else None)

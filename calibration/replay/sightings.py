@@ -1,6 +1,7 @@
 """Prices where there is no price list. A log shows a price only when somebody paid it."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from calibration.replay.panel import Panel
 
 AGES = np.array([2, 4, 8, 15, 29, 57])  # days since a sighting, as the edges of classes
 SANE = np.log(4)  # a price further than this from the reference is more likely an error of units
+ENOUGH_SIGHTINGS = 8  # for prices paid to tell a regular price
 
 
 class Sightings:
@@ -66,10 +68,22 @@ class Sightings:
         guess = self._mean[at] + lasts * (self._latest[at] - self._mean[at])
         return np.where((at >= 0) & (self._product[at] == rows), guess, np.nan)
 
-    def of_week(self, week: int, products: slice, lines: np.ndarray) -> Callable[..., np.ndarray]:
+    @cached_property
+    def _store_level(self) -> np.ndarray:
+        """For each training line, how far its store's price of the product usually lies from the chain's."""
+        panel = self.panel
+        seen = pd.Series(self.seen).where(self.valid & panel.training)
+        gap = seen - seen.groupby([panel.product, self._week]).transform("median")
+        cells = gap.groupby([panel.product, panel.store])
+        return np.where(cells.transform("count") >= ENOUGH_SIGHTINGS, cells.transform("median"), 0)
+
+    def of_week(
+        self, week: int, products: slice, lines: np.ndarray, levelled: bool
+    ) -> Callable[..., np.ndarray]:
         """A function of (stores, consumers) that gives the week's mean sighting among `lines`, a row each.
 
-        A store's own lines come before the chain's, and a consumer's own lines never count.
+        A store's own lines come before the chain's, and a consumer's own lines never count. `levelled` takes
+        out the lasting differences between stores.
         """
         panel = self.panel
         first, last = np.searchsorted(self._week, [week, week + 1])
@@ -77,8 +91,9 @@ class Sightings:
         rows = rows[(panel.product[rows] >= products.start) & (panel.product[rows] < products.stop)]
         width, stores = products.stop - products.start, len(panel.market.stores)
         consumer, store = panel.consumer[rows].astype(np.int64), panel.store[rows]
+        seen = self.seen[rows] - (self._store_level[rows] if levelled else 0)
         # The real part sums sightings, and the imaginary part counts them.
-        tallies, column = self.seen[rows] + 1j, panel.product[rows] - products.start
+        tallies, column = seen + 1j, panel.product[rows] - products.start
 
         def tally(owner: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
             owners, index = np.unique(owner, return_inverse=True)

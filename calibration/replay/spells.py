@@ -1,5 +1,7 @@
 """Values that hold for a product, in a store or in all, from one day to another."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 
@@ -61,6 +63,12 @@ class SpellReader:
         count = np.where(own, self._count[rows, products], self._count[0, products])
         total = np.where(own, self._sum[rows, products], self._sum[0, products])
         return np.divide(total, count, out=np.full(count.shape, np.nan), where=count > 0).astype(np.float32)
+
+
+def listed_on(layers: list[SpellReader], day: int, stores: np.ndarray, products: slice) -> np.ndarray:
+    """(stores, products) from the last layer that has a value."""
+    values = [layer.on(day, stores, products) for layer in layers]
+    return reduce(lambda below, above: np.where(np.isfinite(above), above, below), values)
 
 
 def price_spells(panel: Panel, column: str) -> list[Spells]:

@@ -74,7 +74,7 @@ class Ablation:
         self._scored = ~panel.training & (np.arange(len(panel)) % stride == 0)
         self._lines = self._training | self._scored
         self._fit = estimate.fit.pooled()
-        held = {TREMBLING_HAND} if problem.facts.supplied else {TREMBLING_HAND, "price"}
+        held = {TREMBLING_HAND} if problem.facts.shows_response else {TREMBLING_HAND, "price"}
         centre = 0.0 if self._fit.appeal is None else self._fit.appeal
         self._prior = Prior(min(estimate.appeal_spread, 0.3), centre, held=frozenset(held))
         self._tape = (
