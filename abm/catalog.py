@@ -19,6 +19,7 @@ from abm.worlds.spec import LEVELS
 NUMBERS = ["price", "cost", "appeal", "appeal_error", "reference_price", "lowest_price", "highest_price"]
 HIDDEN = ["true_quality", "true_noise"]
 NUMBERS += [*HIDDEN, "mean_rating", "rating_count", "opens_at", "closes_at", "first_step", "last_step"]
+NUMBERS += ["off_shelf"]
 NOT_ATTRIBUTES = {"product", "name", "market", "launched", *NUMBERS}
 CHEAPEST_LAUNCH = 0.5  # of similar products' price; less tells of what the attributes miss, such as size
 

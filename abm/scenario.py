@@ -36,7 +36,8 @@ PRODUCT_WAYS = {"table", "generate", "restaurants", "grid"}
 
 class ProductsSpec(Strict):
     table: TableSource | None = None
-    """A row per product: `product`, then `price`, `cost`, `market`, `appeal` and attributes, all optional."""
+    """A row per product: `product`, then `price`, `cost`, `market`, `appeal` and attributes, all optional.
+    A product whose `off_shelf` is 1 is not on sale until an event launches it."""
     generate: int | None = Field(None, ge=1, le=MAX_PRODUCTS)
     """Make up this many products, in place of a table."""
     restaurants: int | None = Field(None, ge=1, le=MAX_PRODUCTS)

@@ -80,6 +80,7 @@ class Timeline:
             available[cells[0]] = False
             available[cells] = True
             price[cells] = np.where(listed["price"].isna(), price[cells], listed["price"])
+        available[:, self.market.catalog.numbers("off_shelf")[products] > 0] = False
         for scheduled, columns in events:
             if isinstance(scheduled.event, Launch):
                 available[:, columns] = False

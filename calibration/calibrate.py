@@ -66,6 +66,11 @@ def calibrate_dataset(dataset: Dataset, job: Job, checkpoints: Path | None = Non
         )
         result.tables = {"ledger": dataset.ledger, "weights": weight_table(problem, estimate)}
         result.notes = [*dataset.notes, *learner_notes(problem)]
+        if gone := int(np.sum(scenario["products"]["table"].get("off_shelf", 0))):
+            result.notes.append(
+                f"Products that stopped selling well before the log ends are off the fitted market's shelf: "
+                f"{gone:,}. A `launch` event brings one back."
+            )
         if impossible := sum((~chunk.possible).sum() for chunk in problem.tape):
             result.notes.append(
                 f"{impossible:,} purchases are of a product that the price list marks as not available. "

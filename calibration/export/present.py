@@ -6,15 +6,18 @@ import pandas as pd
 from abm.documents import Document
 from abm.market import Market
 from abm.scenario import FORMAT, MAX_RATE
+from calibration.export.changes import follow_changes
 from calibration.export.scenario import market_after
 from calibration.fitting.demand import Slope, incidence_response, quantity_response, trips_of
 from calibration.fitting.problem import Estimate, Problem
 from calibration.replay.panel import Panel, commonest, regular_prices
 from calibration.replay.shelves import ShelfFacts
+from calibration.replay.sightings import ENOUGH_SIGHTINGS
 from calibration.replay.spells import price_spells
 
 RECENT_DAYS = 91
-ENOUGH_SIGHTINGS = 8  # for recent prices paid to tell a product's regular price
+LAST_MONTH = 29  # days; promotions seldom last as long
+WEEKLY_SIGHTINGS = 3  # for a week's price not to rest on one odd line
 SEEN_QUANTILE = 0.01  # of the prices paid, left off each end of the range that the data saw
 ONE_STORE = "all"
 MAX_ATTRACTION = 1.0  # above it, promoting one product would sell more of its rivals
@@ -48,6 +51,7 @@ def present_market(problem: Problem, estimate: Estimate, slopes: dict[str, Slope
         document["consumers"]["arrivals"] = "daily"
     if (shelves := _regular_shelves(problem.facts, products)) is not None:
         document["shelves"] = shelves
+    follow_changes(problem, estimate.fit, products)
     document["uncertainty"] = _uncertainty(panel, estimate, slopes, list(document["behavior"]["weights"]))
     products = document["products"]["table"] = products.dropna(axis=1, how="all")
     consumers = document["consumers"]["table"] = consumers.dropna(axis=1, how="all")
@@ -63,16 +67,24 @@ def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, dict | list) and not value)
 
 
+def _latest_prices(panel: Panel) -> pd.Series:
+    """Regular prices from the last weeks where they have enough lines, and else from the last quarter."""
+    recent = panel.log[panel.day >= -RECENT_DAYS] if panel.dated else panel.log[:0]
+    month, stated = recent[recent["day"] >= -LAST_MONTH], "regular_price" in recent
+    weekly = month.groupby(["product", panel.week_of(month["day"])])["regular_price" if stated else "price"]
+    weeks = weekly.median()[weekly.count() >= WEEKLY_SIGHTINGS].groupby("product")
+    if not stated:
+        recent = recent[recent.groupby("product")["price"].transform("count") >= ENOUGH_SIGHTINGS]
+    return (weeks.last() if stated else weeks.max()).combine_first(regular_prices(recent))
+
+
 def _set_prices(panel: Panel, products: pd.DataFrame) -> None:
     """Today's regular prices, and the range of prices that the data saw."""
     catalog, dataset, ids = panel.market.catalog, panel.dataset, products["product"]
-    recent = panel.log[panel.day >= -RECENT_DAYS] if panel.dated else panel.log[:0]
-    if "regular_price" not in recent:
-        recent = recent[recent.groupby("product")["price"].transform("count") >= ENOUGH_SIGHTINGS]
     reference = (
         np.exp(catalog.like(np.log(catalog.price))[0]) if np.isfinite(catalog.price).any() else catalog.price
     )
-    latest = ids.map(regular_prices(recent)).astype(float)
+    latest = ids.map(_latest_prices(panel)).astype(float)
     products["reference_price"] = pd.Series(catalog.price).fillna(
         pd.Series(reference).round(2).clip(lower=0.01)
     )
@@ -108,7 +120,7 @@ def _regular_shelves(facts: ShelfFacts, products: pd.DataFrame) -> pd.DataFrame 
         return values
 
     last = range(-1, 0)
-    usual = np.fmax.reduce(read(facts.prices, range(-29, 0, 7)))  # promotions seldom last a month
+    usual = np.fmax.reduce(read(facts.prices, range(-LAST_MONTH, 0, 7)))
     regular = read(price_spells(panel, "regular_price"), last)[0]
     regular = np.where(regular > 0, regular, np.where(usual > 0, usual, products["price"])).round(4)
     available = read(facts.available, last)[0] != 0
@@ -154,7 +166,8 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
             (1 + _shrunk(extra, lines) / lift.get("quantity_elasticity", 1)).clip(1, 100).round(4)
         )
     if panel.dated:
-        weeks = np.full(size, -panel.day[0] / 7)
+        # Where a log is dated by week or month, its last date stands for a whole one.
+        weeks = np.full(size, (np.ptp(panel.day) + np.median(np.diff(np.unique(panel.day)))) / 7)
         consumers["purchase_rate"] = (
             (_shrunk(lines, weeks) / lift.get("attraction", 1)).clip(0, 7 * MAX_RATE).round(6)
         )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from abm.documents import Overrides, name_of, read_document
 from abm.errors import InputError, blame
-from abm.events import Event
+from abm.events import Event, Launch
 from abm.events.prices import PriceChange
 from abm.market import Market
 from abm.scenario import Scenario, ScenarioSource, load_scenario
@@ -124,6 +124,13 @@ def cautions(base: Market, variant: Market) -> list[str]:
     if outside:
         listed = some_of(f"{product} ({seen})" for product, seen in outside.items())
         notes.append(f"Prices lie outside what the data saw, so their effect is extrapolated: {listed}.")
+    off = targets & (catalog.numbers("off_shelf") > 0)
+    for scheduled in timeline.events:
+        off[scheduled.products] &= not isinstance(scheduled.event, Launch)
+    if off.any():
+        notes.append(
+            f"These products are off the shelf, so changing them does nothing: {some_of(catalog.ids[off])}."
+        )
     if late := [each.event.kind for each in events if each.first_day >= days]:
         notes.append(f"Events that start after the last step have no effect: {some_of(late)}.")
     demand = variant.scenario.demand
