@@ -54,7 +54,7 @@ class Ragged:
 
 @kernel
 def _extents(head: np.ndarray, owners: np.ndarray) -> tuple:
-    """Where each owner's entries start and how many they are, with `AHEAD` arbitrary starts; and the total."""
+    """Where each owner's entries start and how many they are, with `AHEAD` spare starts; and the total."""
     starts, counts, total = np.empty(len(owners) + AHEAD, np.uint32), np.empty(len(owners), np.uint32), 0
     for i in range(len(owners)):
         owner = np.uint32(owners[i])
