@@ -28,7 +28,9 @@ def follow_changes(problem: Problem, fit: Fit, products: pd.DataFrame) -> None:
         products["off_shelf"] = gone.astype(float)
     new = _stopped(panel, -panel.day)
     repriced = np.abs(np.log(products["price"] / products["reference_price"])).to_numpy() > REPRICED
-    if fit.logit and "popularity" in fit.names and (changed := (new | repriced) & ~gone).any():
+    # With weekly dates no price is known in its own week, and tracking takes on what the guesses miss.
+    guessed = panel.days_per_date >= 7 and "price" in fit.names and not problem.facts.supplied
+    if fit.logit and "popularity" in fit.names and (changed := (new | repriced | guessed) & ~gone).any():
         first = np.zeros(len(new), int)
         np.minimum.at(first, panel.product, panel.day)
         since = np.select([gone, new], [np.inf, first], -np.inf)

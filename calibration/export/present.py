@@ -17,6 +17,7 @@ from calibration.replay.spells import price_spells
 
 RECENT_DAYS = 91
 LAST_MONTH = 29  # days; promotions seldom last as long
+LEAST_DATES = 3  # to find a regular price among
 WEEKLY_SIGHTINGS = 3  # for a week's price not to rest on one odd line
 SEEN_QUANTILE = 0.01  # of the prices paid, left off each end of the range that the data saw
 ONE_STORE = "all"
@@ -70,7 +71,8 @@ def _is_blank(value: object) -> bool:
 def _latest_prices(panel: Panel) -> pd.Series:
     """Regular prices from the last weeks where they have enough lines, and else from the last quarter."""
     recent = panel.log[panel.day >= -RECENT_DAYS] if panel.dated else panel.log[:0]
-    month, stated = recent[recent["day"] >= -LAST_MONTH], "regular_price" in recent
+    month = recent[recent["day"] >= -max(LAST_MONTH, LEAST_DATES * panel.days_per_date)]
+    stated = "regular_price" in recent
     weekly = month.groupby(["product", panel.week_of(month["day"])])["regular_price" if stated else "price"]
     weeks = weekly.median()[weekly.count() >= WEEKLY_SIGHTINGS].groupby("product")
     if not stated:
@@ -166,8 +168,7 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
             (1 + _shrunk(extra, lines) / lift.get("quantity_elasticity", 1)).clip(1, 100).round(4)
         )
     if panel.dated:
-        # Where a log is dated by week or month, its last date stands for a whole one.
-        weeks = np.full(size, (np.ptp(panel.day) + np.median(np.diff(np.unique(panel.day)))) / 7)
+        weeks = np.full(size, (np.ptp(panel.day) + panel.days_per_date) / 7)
         consumers["purchase_rate"] = (
             (_shrunk(lines, weeks) / lift.get("attraction", 1)).clip(0, 7 * MAX_RATE).round(6)
         )

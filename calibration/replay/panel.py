@@ -72,6 +72,12 @@ class Panel:
     def __len__(self) -> int:
         return len(self.log)
 
+    @cached_property
+    def days_per_date(self) -> float:
+        """More than one where the log is dated by week or month."""
+        gaps = np.diff(np.unique(self.day))
+        return float(np.median(gaps)) if len(gaps) else 1.0
+
     def days_of(self, dates: pd.Series) -> np.ndarray:
         return (dates - pd.Timestamp(self.start)).dt.days.to_numpy()
 

@@ -52,6 +52,9 @@ def baseline_predictions(problem: Problem) -> dict[str, pd.DataFrame]:
         def chance(trust: float, own: np.ndarray = own, smooth: np.ndarray = smooth) -> np.ndarray:
             return np.maximum(trust * own + (1 - trust) * smooth, LEAST_PROBABILITY)
 
-        trust = minimize_scalar(lambda t, of=chance: -np.log(of(t)[training]).mean(), bounds=(0, 1)).x
+        # One imagined line for each side keeps a short log from trusting the rule blindly.
+        trust = minimize_scalar(
+            lambda t, of=chance: -np.log(np.r_[of(t)[training], t, 1 - t]).sum(), bounds=(0, 1)
+        ).x
         predictions[rule] = lines[rule][["hit", "top_5"]].assign(probability=chance(trust))[~training]
     return predictions

@@ -75,3 +75,25 @@ def test_lasting_differences_between_stores_do_not_hide_the_price_response(liste
     summary = fit(log, **({"prices": prices} if listed else {})).summary
     response = summary["coefficients"]["price"] * (1 - summary["weights"]["trembling_hand"])
     assert response == pytest.approx(PRICE, rel=0.2)
+
+
+def test_a_month_of_deals_is_not_the_regular_price_of_a_monthly_log():
+    regular = np.full((WEEKS, 1, len(NAMES)), 3.0)
+    regular[-4:-1, :, 0] = 2.4
+    log = market(regular, deals=0)[0].drop(columns="regular_price")
+    sold = sales(fit(log.assign(date=log["date"].dt.to_period("M").dt.start_time)).scenario)
+    assert list(sold["revenue"] / sold["units"]) == pytest.approx([3] * len(NAMES))
+
+
+def test_a_log_of_one_or_two_dates_gives_a_market_and_fair_baselines():
+    log = market()[0].query("date < '2024-01-15'")
+    products = pd.DataFrame({"product": NAMES, "size": [1, 2, 3, 5, 8]})
+    assert sales(fit(log.assign(date=MONDAY), products=products).scenario)["units"].sum() > 0
+    summary = fit(log.assign(date=log["date"].dt.to_period("W").dt.start_time), products=products).summary
+    assert summary["baselines"]["frequency"]["log_loss"] < np.log(len(NAMES)) + 0.15
+
+
+def test_past_deals_do_not_tilt_the_shares_of_a_weekly_log():
+    log = market(deals=0.3)[0].query("date < '2024-03-25'")
+    units = sales(fit(log.assign(date=log["date"].dt.to_period("W").dt.start_time)).scenario)["units"]
+    assert list(units / units.sum()) == pytest.approx([0.2] * len(NAMES), abs=0.03)
