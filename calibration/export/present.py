@@ -56,9 +56,8 @@ def present_market(problem: Problem, estimate: Estimate, slopes: dict[str, Slope
     document["uncertainty"] = _uncertainty(panel, estimate, slopes, list(document["behavior"]["weights"]))
     products = document["products"]["table"] = products.dropna(axis=1, how="all")
     consumers = document["consumers"]["table"] = consumers.dropna(axis=1, how="all")
-    document["categories"] = [
-        name for name in document["categories"] if name in products or name in consumers
-    ]
+    for key in ("attributes", "categories"):
+        document[key] = [name for name in document[key] if name in products or name in consumers]
     document["consumers"] = {key: value for key, value in document["consumers"].items() if value is not None}
     del document["stores"]  # the tables name them
     return {"format": FORMAT} | {key: value for key, value in document.items() if not _is_blank(value)}

@@ -113,6 +113,12 @@ def test_identical_products_score_one_in_ten(model):
     assert fitted.summary["baselines"]["random"]["hit_rate"] == pytest.approx(0.1)
 
 
+def test_an_attribute_that_the_fitted_products_lack_leaves_a_market_that_runs():
+    products = pd.DataFrame({"product": list("abc"), "brand": list("AAB"), "size": np.nan})
+    fitted = fit(random_log(list("abc")), {"products": products, "attributes": ["brand", "size"]})
+    assert footfall.run(fitted.scenario).summary["purchases"] > 0
+
+
 def test_by_default_a_price_rise_never_sells_more():
     job = default_job(planted(3, 400, 20), "prices", "promotions") | QUICK
     prices = job["data"]["prices"]
