@@ -178,7 +178,9 @@ def _score(
     """Each lane's credits; or, given trembling hands, how far the credits raise its log-likelihood."""
     sums, margins, tied = np.zeros(LANES), aligned(2 * LANES, np.float32), aligned(LANES, np.float32)
     weights, last = aligned(given.size, np.float32), len(given) - 6
-    weights[:], margins[:] = given.ravel(), 0
+    margins[:] = 0
+    for at, weight in enumerate(given.ravel()):  # assigning to a slice takes over a second to compile
+        weights[at] = weight
     defeat, none = np.float32(1e30), np.float32(0)  # a defeat counts as a tie among countless products
     for contest in range(len(offered)):
         for lane in range(LANES):
