@@ -211,10 +211,10 @@ class Levers:
 
     def _range(self) -> list[Lever]:
         assert self.decisions.range is not None
-        return [
-            _Keeping(f"keep {product}", 0, 1, True, digits=9)
-            for product in self.decisions.range.ids(self.market)
-        ]
+        catalog = self.market.catalog
+        gone = catalog.ids[catalog.numbers("off_shelf") > 0]
+        products = self.decisions.range.ids(self.market).difference(gone, sort=False)
+        return [_Keeping(f"keep {product}", 0, 1, True, digits=9) for product in products]
 
     def plan(self, numbers: np.ndarray) -> Plan:
         """Of the products that the search would keep, it keeps those that it ranks highest."""

@@ -39,6 +39,8 @@ def interval(
     # What never changes sign, such as a launch's sales, is uncertain by a factor, and more so upwards.
     with np.errstate(all="ignore"):
         by_factor = ((drawn * estimate > 0) & (fitted * estimate > 0)).all(axis=0) & (doubt > noise)
-        factor = np.exp(half * np.sqrt((np.log(drawn / fitted) ** 2).mean(axis=0) / moved))
+        per_unit = np.sqrt((np.log(drawn / fitted) ** 2).mean(axis=0) / moved)
+        # A net effect can come near zero in a draw, which says nothing of its far end.
+        factor = np.exp(half * np.minimum(per_unit, 1 / np.abs(estimate)))
         ends = np.where(by_factor, [estimate / factor, estimate * factor], [estimate - half, estimate + half])
     return estimate, ends.min(axis=0), ends.max(axis=0)

@@ -89,6 +89,12 @@ def test_intervals_cover_as_often_as_they_claim(doubt, noise):
     assert np.mean((low <= 1) & (high >= 1)) == pytest.approx(0.9, abs=0.04)
 
 
+def test_a_draw_near_zero_does_not_stretch_the_far_end():
+    drawn = np.r_[np.linspace(0.7, 1.3, 15), 0.01][:, None]
+    _, low, high = interval(np.ones_like(drawn), drawn)
+    assert 0.5 < low[0] < 1 < high[0] < 2
+
+
 def test_a_launch_takes_most_from_its_like():
     products = [
         {"product": name, "price": 3, "sweetness": x}

@@ -62,6 +62,13 @@ def test_it_keeps_a_floor(pricing):
         footfall.optimize(pricing | {"at_least": {"share": 0.9}, "search": {"evaluations": 12}})
 
 
+def test_a_product_that_is_off_the_shelf_cannot_be_kept(jars):
+    rows = [row | {"off_shelf": int(number == 0)} for number, row in enumerate(jars["products"])]
+    study = {"scenario": jars | {"products": rows}, "decide": {"range": {"keep": 1}}, "replicates": 2}
+    plan = footfall.optimize(study | {"objective": "revenue", "search": {"evaluations": 12}}).summary["plan"]
+    assert list(plan) == [f"keep {name}" for name in sorted(row["product"] for row in rows[1:])]
+
+
 def test_it_finds_the_best_range(jars):
     study = {
         "scenario": jars | {"steps": 1, "step": "day", "demand": {"attraction": 1}},
