@@ -9,6 +9,7 @@ COMMON = 0.1  # of the lines, for a level such as the store's own brand to tell 
 FARTHEST = 2.0  # in log price from the category's mean
 PRIOR_LINES = 20  # at the usual price, before a customer's own count
 PRIOR_PICKS = 3
+ALIKE = 0.98
 
 
 def monthly_tallies(
@@ -38,14 +39,31 @@ def monthly_tallies(
 
 
 def leanings(tallies: pd.DataFrame, before: pd.Timestamp) -> pd.DataFrame:
-    """By customer, from the months that ended `before` a day: how far they lean to each thing tallied."""
+    """By customer, from the months that ended `before` a day: how far they lean to each thing tallied.
+
+    For price that is in standard deviations among customers, and for a level in the log of its lift.
+    """
     ended = tallies["month"] < before.to_period("M").start_time
     sums = tallies[ended].drop(columns="month").groupby("customer").sum()
     lines = sums.pop("lines")
-    found = {"price": sums.pop("price") / (lines + PRIOR_LINES)}
+    price = sums.pop("price") / (lines + PRIOR_LINES)
+    found = {"price": price / price.std() if price.std() > 1e-3 else 0 * price}
     for name, picks in sums.items():
         if (share := picks.sum() / max(lines.sum(), 1)) >= COMMON:
             found[str(name)] = np.log((picks + PRIOR_PICKS) / (share * lines + PRIOR_PICKS))
     # Rounding lets consumers share rows of values.
-    table = pd.DataFrame(found).round(2).sort_index(axis=1)
-    return table.loc[:, table.any()]
+    table = pd.DataFrame(found).round(2).round({"price": 1}).sort_index(axis=1)
+    return _without_echoes(table.loc[:, table.any()])
+
+
+def _without_echoes(table: pd.DataFrame) -> pd.DataFrame:
+    """A store's own brand often shows in two attributes, whose weights could not be told apart."""
+    attribute, alike = (
+        pd.Series([name.partition("=")[0] for name in table], table.columns),
+        table.corr() > ALIKE,
+    )
+    kept: list[str] = []
+    for name in attribute.value_counts().index:
+        own = list(attribute.index[attribute == name])
+        kept += [] if alike.loc[own, kept].any(axis=None) else own
+    return table[kept]
