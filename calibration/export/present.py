@@ -74,9 +74,12 @@ def _latest_prices(panel: Panel) -> pd.Series:
     stated = "regular_price" in recent
     weekly = month.groupby(["product", panel.week_of(month["day"])])["regular_price" if stated else "price"]
     weeks = weekly.median()[weekly.count() >= WEEKLY_SIGHTINGS].groupby("product")
-    if not stated:
-        recent = recent[recent.groupby("product")["price"].transform("count") >= ENOUGH_SIGHTINGS]
-    return (weeks.last() if stated else weeks.max()).combine_first(regular_prices(recent))
+    if stated:
+        return weeks.last().combine_first(regular_prices(recent))
+    usual = regular_prices(recent[recent.groupby("product")["price"].transform("count") >= ENOUGH_SIGHTINGS])
+    # A rise counts once it has shown in two weeks, and a cut once no week is above it.
+    highest, twice = weeks.max(), weeks.nlargest(2).groupby(level=0).min()
+    return usual.reindex(highest.index).fillna(highest).clip(twice, highest).combine_first(usual)
 
 
 def _set_prices(panel: Panel, products: pd.DataFrame) -> None:

@@ -44,6 +44,13 @@ def test_a_log_dated_by_week_or_month_keeps_its_rate_of_purchases(period):
     assert sales(fitted.scenario)["units"].sum() / 10 == pytest.approx(len(log) / 13, rel=0.04)
 
 
+def test_one_dear_week_is_not_the_regular_price():
+    regular = np.full((WEEKS, 1, len(NAMES)), 3.0)
+    regular[-2, :, 0] = 3.5
+    fitted = fit(market(regular)[0].drop(columns="regular_price"))
+    assert list(fitted.scenario.products.table["price"]) == [3.0] * len(NAMES)
+
+
 @pytest.mark.parametrize("dropped", [[], ["regular_price"]])
 def test_lasting_price_changes_hold_in_the_fitted_market(dropped):
     regular = np.full((WEEKS, 1, len(NAMES)), 3.0)
