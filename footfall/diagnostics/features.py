@@ -111,7 +111,8 @@ def _mixed_logit(
     start = np.repeat([0.2, (2 * members.shape[1]) ** -0.5, 0.5], [design.shape[1], 1, members.shape[1]])
     # Convergence is checked below.
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
-        mixed = model.fit_vb(sd=start, fit_method="L-BFGS-B", minim_opts={"ftol": 1e-8, "maxiter": 3000})
+        options = {"ftol": 1e-8, "maxiter": 3000, "maxcor": 30}  # a shorter memory stalls before the best
+        mixed = model.fit_vb(sd=start, fit_method="L-BFGS-B", minim_opts=options)
         pooled = [
             GLM(y, design, Binomial()).fit(cov_type="cluster", cov_kwds={"groups": groups})
             for groups in (customer, restaurant)
