@@ -13,7 +13,7 @@ from calibration.fitting.problem import Estimate, Problem
 from calibration.replay.panel import Panel, commonest, regular_prices
 from calibration.replay.shelves import ShelfFacts
 from calibration.replay.sightings import ENOUGH_SIGHTINGS
-from calibration.replay.spells import price_spells
+from calibration.replay.spells import listed_on, price_spells
 
 RECENT_DAYS = 91
 LAST_MONTH = 29  # days; promotions seldom last as long
@@ -114,14 +114,10 @@ def _regular_shelves(facts: ShelfFacts, products: pd.DataFrame) -> pd.DataFrame 
     stores = np.arange(len(panel.market.stores))[1 if len(panel.market.stores) > 1 else 0 :]
 
     def read(layers: list, days: range) -> np.ndarray:
-        readers, values = (
-            [spells.reader() for spells in layers],
-            np.full((len(days), len(stores), len(products)), np.nan),
-        )
-        for row, day in zip(values, days, strict=True):
-            for listed in (reader.on(day, stores, everything) for reader in readers):
-                np.copyto(row, listed, where=np.isfinite(listed))
-        return values
+        if not layers:
+            return np.full((len(days), len(stores), len(products)), np.nan)
+        readers = [spells.reader() for spells in layers]
+        return np.array([listed_on(readers, day, stores, everything) for day in days], float)
 
     last = range(-1, 0)
     usual = np.fmax.reduce(read(facts.prices, range(-LAST_MONTH, 0, 7)))
