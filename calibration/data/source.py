@@ -1,7 +1,7 @@
 """A log and its side tables, read once and cut into categories."""
 
 import re
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +44,7 @@ class Source:
         keys = {role: columns.found[role] for role in ("customer", "product", "store") if role in columns}
         self._columns = {name: Columns(table, name, keys | mapping(spec)) for name, table in tables.items()}
         self._side = {name: self._read_side(name) for name in tables}
-        self._line_labels = cache(self._read_line_labels)
+        self._labels: dict[str, pd.Series] = {}
 
     def categories(self, column: str | None = None) -> pd.Series:
         """The number of usable lines for each value of a column in the log or the products table."""
@@ -142,6 +142,11 @@ class Source:
             return None
         labels = columns.table.labels(found).set_axis(as_text(columns.ids("product")))
         return labels[~labels.index.duplicated()]
+
+    def _line_labels(self, column: str) -> pd.Series:
+        if column not in self._labels:
+            self._labels[column] = self._read_line_labels(column)
+        return self._labels[column]
 
     def _read_line_labels(self, column: str) -> pd.Series:
         log = self.log
