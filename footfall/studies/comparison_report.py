@@ -112,12 +112,12 @@ class Comparison(Result):
             units, names = own["units"], products_called(self.variants[variant], self.changed[variant])
             relative = f", or {_relative(units)}" if units["base"] else ""
             parts.append(f"units of {names} change by {change_text(units, 'units')}{relative}.")
+        moved = [name for name in AMOUNTS if whole.get(name, {}).get("base") and whole[name]["change"]]
+        money = [name for name in moved if name != "units"]
         changes = [
             f"{name} by {change_text(whole[name], name)}, or {_relative(whole[name])}"
-            for name in AMOUNTS
-            if whole.get(name, {}).get("base") and whole[name]["change"]
+            for name in (money if own and money else moved)
         ]
-        changes = [each for each in changes if not (own and each.startswith("units"))] or changes
         if changes:
             parts.append(f"Over {span(self.base)}, the whole market changes in {'; in '.join(changes)}.")
         if own and abs(own["units"]["change"]) >= 0.5:
