@@ -124,7 +124,7 @@ class LastChoice(OwnPurchases):
 class Recency(OwnPurchases):
     """The product's share of the consumer's latest purchases, however long ago they were.
 
-    Each shopping day keeps `recency_carryover` of the old shares, as in Guadagni and Little (1983).
+    Each shopping day keeps `recency_carryover` of the old shares.
     """
 
     name = "recency"
