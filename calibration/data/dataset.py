@@ -41,6 +41,8 @@ class Dataset:
     matched: dict[str, str] = field(default_factory=dict)
     """The log's header for each of our names."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """What the user must hear before any result, such as a large share of revenue that was left out."""
     sources: list[Path] = field(default_factory=list)
 
 
