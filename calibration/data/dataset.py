@@ -20,6 +20,8 @@ class Dataset:
     """product, its attributes (float or text), and where given price, cost and market."""
     ledger: pd.DataFrame
     """reason, rows, units, revenue. The first row is `read`; the others, from `kept` on, add up to it."""
+    side_ledger: pd.DataFrame | None = None
+    """table, reason, rows: the same account of each other table."""
     consumers: pd.DataFrame | None = None
     """customer, then demographics and location."""
     promotions: pd.DataFrame | None = None
