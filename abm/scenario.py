@@ -31,6 +31,7 @@ MAX_CONSUMERS = 20_000_000
 MAX_PRODUCTS = 1_000_000
 MAX_STEPS = 20_000
 MAX_RATE = 100  # occasions per consumer per day
+MAX_QUANTITY = 1_000_000  # counted units per purchase
 PRODUCT_WAYS = {"table", "generate", "restaurants", "grid"}
 
 
@@ -119,8 +120,11 @@ class Demand(Strict):
     buy_probability: float = Field(0.5, gt=0.001, lt=1)
     """The chance that a trip ends in a purchase at the regular shelf, where `attraction` applies. A column
     of that name in the consumers' table overrides it."""
-    quantity: float = Field(1, ge=1, le=100)
-    """Mean units per purchase at the regular price. A column of the consumers' table overrides it."""
+    unit: float = Field(1, gt=0)
+    """The amount that one counted unit stands for, in the unit that prices refer to, such as 0.35 for a log
+    in kilograms or 500 for one in grams."""
+    quantity: float = Field(1, ge=1, le=MAX_QUANTITY)
+    """Mean counted units per purchase at the regular price. A column of the consumers' table overrides it."""
     quantity_elasticity: float = Field(0, le=0, ge=-20)
     """How the units beyond the first respond to the price of the chosen product."""
 
