@@ -43,6 +43,7 @@ class Calibrated:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     backtest: Backtest | None = None
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def estimate_for(problem: Problem) -> Estimate:
@@ -65,6 +66,7 @@ def calibrate_dataset(dataset: Dataset, job: Job, checkpoints: Path | None = Non
             job, estimate, scenario, demand, int(panel.training.sum()), problem.facts.supplied
         )
         result.tables = {"ledger": dataset.ledger, "weights": weight_table(problem, estimate)}
+        result.warnings = dataset.warnings
         result.notes = [*dataset.notes, *learner_notes(problem)]
         if gone := int(np.sum(scenario["products"]["table"].get("off_shelf", 0))):
             result.notes.append(
@@ -91,6 +93,7 @@ def _calibrate_totals(weeks: Weeks, checkpoints: Path | None) -> Calibrated:
     scenario, notes = totals.present_market(weeks, estimate)
     result = Calibrated(weeks.job, estimate, scenario, {}, round(weeks.units[: weeks.training].sum()), True)
     result.tables = {"ledger": weeks.dataset.ledger, "weights": fitting.weight_table(estimate)}
+    result.warnings = weeks.dataset.warnings
     result.notes = [*weeks.dataset.notes, *notes]
     if weeks.training < len(weeks.mondays):
         result.backtest = totals.forecast(weeks, fitting.market, estimate.fit)

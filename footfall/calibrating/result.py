@@ -109,6 +109,7 @@ def _summary(done: Calibrated) -> dict[str, Any]:
         "prices_supplied": done.prices_supplied,
         "demand": {name: _with_interval(slope.estimate, slope.error) for name, slope in done.demand.items()},
         "fixed_market": not {"attraction", "category_elasticity"} & done.scenario.get("demand", {}).keys(),
+        "warnings": done.warnings,
         "notes": done.notes,
     }
     if estimate.unconstrained_price and np.isfinite(estimate.unconstrained_price[1]):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from calibration.data.source import MIXED_CATEGORIES
 from footfall.output import KeyFigure
 
 Summary = Mapping[str, Any]
@@ -96,7 +95,7 @@ def sentences(summary: Summary) -> list[str]:
         lines.append(
             f"The data holds nothing to estimate these weights from, so they are 0: {', '.join(silent)}."
         )
-    return [*lines, *(note for note in summary.get("notes", ()) if note.startswith(MIXED_CATEGORIES))]
+    return [*summary.get("warnings", ()), *lines]
 
 
 def key_figures(summary: Summary) -> list[KeyFigure]:
