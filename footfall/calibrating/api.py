@@ -8,13 +8,13 @@ import pandas as pd
 
 from abm.documents import Overrides, load_document, name_of, parse_overrides
 from abm.errors import InputError, blame
+from abm.inputs import noting_inputs
 from calibration.data import load_dataset
 from calibration.job import Job
 from calibration.matrix import MatrixJob
-from footfall.calibrating.batch import BatchRun, Given
+from footfall.calibrating.batch import Given, calibrate_batch
 from footfall.calibrating.one_job import fit_job
 from footfall.output import Result, perform
-from footfall.output.manifest import Hashes
 
 JobSource: TypeAlias = str | Path | pd.DataFrame | Mapping[str, Any] | Job
 AXES = {"data.category": "categories", "model": "models", "seed": "seeds"}
@@ -31,12 +31,18 @@ def load_job(source: JobSource, overrides: Overrides = (), seed: int | None = No
     ):
         source = {"data": {"transactions": source}}
     changes = parse_overrides(overrides) | ({} if seed is None else {"seed": seed})
+    for key in AXES.keys() & changes.keys():
+        if f"matrix.{AXES[key]}" in changes:
+            raise InputError(
+                f"--set matrix.{AXES[key]} would have no effect, as `{key}` is given too. Give one."
+            )
     job = load_document(MatrixJob, source, changes)
     if job.matrix:
         job.matrix = job.matrix.model_copy(update={AXES[key]: None for key in AXES.keys() & changes.keys()})
     return job
 
 
+@noting_inputs()
 def calibrate(
     job: JobSource | list[JobSource],
     *more_jobs: JobSource,
@@ -53,13 +59,8 @@ def calibrate(
     One job gives a `Calibration`. Several, a list, or a job with a `matrix` give a `Batch`, in which a job
     that fails does not stop the rest.
     """
-    hashes: Hashes = {}
-
-    def performed(work: Any, settings: Any, seed: int | None) -> Result:
-        options: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "out": out, "hashes": hashes}
-        return perform(
-            "calibrate", work, settings=settings, seed=seed, resume=resume, overwrite=overwrite, **options
-        )
+    options: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
+    options |= {"out": out, "resume": resume, "overwrite": overwrite}
 
     def read(source: JobSource) -> MatrixJob | InputError:
         try:
@@ -79,12 +80,10 @@ def calibrate(
             with blame(name_of(job, "The job")):
                 return fit_job(dataset, only, checkpoints)
 
-        return performed(alone, only, only.seed)
+        return perform("calibrate", alone, settings=only, seed=only.seed, **options)
 
     given: list[Given] = [(_name(source, spec), spec) for source, spec in zip(sources, specs, strict=True)]
-    folder = None if out is None else Path(out).expanduser()
-    settings = [{"name": name, "job": spec if isinstance(spec, Job) else None} for name, spec in given]
-    return performed(lambda saves: BatchRun(folder, saves, hashes).run(given, resume), settings, seed)
+    return calibrate_batch(given, seed, **options)
 
 
 def _name(source: JobSource, spec: MatrixJob | InputError) -> str:

@@ -24,9 +24,10 @@ from calibration.job import Job
 from calibration.matrix import Matrix, MatrixJob
 from footfall.calibrating.batch_report import JOBS, Batch, Outcome
 from footfall.calibrating.one_job import fit_job
-from footfall.output import Provenance, Result
-from footfall.output.folder import is_disk_full
-from footfall.output.manifest import Hashes, plain, read_manifest
+from footfall.output import Provenance, Result, load_result
+from footfall.output.command import perform_in
+from footfall.output.folder import WAITING, ResultFolder, is_disk_full
+from footfall.output.manifest import SUMMARY, Hashes, is_finished, manifest_if_any, plain
 
 Given = tuple[str, MatrixJob | InputError]
 """A job file's name, and what came of reading it."""
@@ -39,30 +40,69 @@ class _Pending:
     log: str  # the same for jobs that read the same tables in the same way
     provenance: Provenance
 
+    @property
+    def part(self) -> str:
+        """Its place in the batch's folder."""
+        return f"{JOBS}/{self.outcome.job}"
+
+
+def calibrate_batch(given: Sequence[Given], seed: int | None, *, resume: bool, **options: Any) -> Batch:
+    """`options` are those of `perform_in`."""
+    hashes: Hashes = {}
+    settings = [{"name": name, "job": spec if isinstance(spec, Job) else None} for name, spec in given]
+    return perform_in(
+        Provenance.of("calibrate", settings, seed, hashes),
+        lambda folder: BatchRun(given, hashes, folder).run(resume),
+        lambda path: BatchRun(given, hashes).reopen(path),
+        resume=resume,
+        **options,
+    )
+
 
 class BatchRun:
-    def __init__(self, folder: Path | None, checkpoints: Path | None, hashes: Hashes) -> None:
-        self.folder, self.checkpoints, self.hashes = folder, checkpoints, hashes
+    def __init__(self, given: Sequence[Given], hashes: Hashes, folder: ResultFolder | None = None) -> None:
+        self.folder, self.hashes = folder, hashes
         self.outcomes: list[Outcome] = []
         self.pending: list[_Pending] = []
         self.notes: list[str] = []
         self._sources: dict[str, Source] = {}
         self._names = Counter[str]()
-
-    def run(self, given: Sequence[Given], resume: bool) -> Batch:
+        titles = [spec.name for _, spec in given if isinstance(spec, MatrixJob)]
+        self.title = titles[0] if len(given) == len(titles) == 1 else None
         for name, spec in given:
             self._plan(name, spec)
-        if self.checkpoints:  # marks the folder as work to resume, even before a search has begun
-            write_atomically(self.checkpoints / "jobs.txt", "\n".join(each.job for each in self.outcomes))
-        if resume:
-            self.pending = [each for each in self.pending if not self._recall(each)]
+
+    def reopen(self, path: Path) -> Batch | None:
+        """The batch that is saved in `path`, unless a job remains to be fitted or its report lacks one."""
+        if not all(_recall(each, path) for each in self.pending):
+            return None
+        batch = Batch.of(self.title, self.outcomes, self.notes)
+        saved = load_result(path)
+        batch.folder, batch.provenance = saved.folder, saved.provenance
+        return batch if saved.summary.get("done") == batch.summary["done"] else None
+
+    def run(self, resume: bool) -> Batch:
+        if self.folder:
+            self._prepare(self.folder, resume)
         self._report_progress()
         with closing(each_apart(_fit, self._tasks(), len(self.pending))) as finished:
             for each, result in finished:
                 self._finish(each, result)
         self._report_progress()
-        titles = [spec.name for _, spec in given if isinstance(spec, MatrixJob)]
-        return Batch.of(titles[0] if len(given) == len(titles) == 1 else None, self.outcomes, self.notes)
+        all_refused = all(each.status == "bad input" for each in self.outcomes)
+        if all_refused and self.folder and manifest_if_any(self.folder.path):  # which is worth more than this
+            raise InputError("\n".join(dict.fromkeys(each.problem for each in self.outcomes)))
+        return Batch.of(self.title, self.outcomes, self.notes)
+
+    def _prepare(self, folder: ResultFolder, resume: bool) -> None:
+        if resume:
+            self.pending = [each for each in self.pending if not _recall(each, folder.path)]
+        folder.check(each.part for each in self.pending)
+        if resume:
+            folder.waiting += [each.part for each in self.pending if _recall(each, folder.path / WAITING)]
+            self.pending = [each for each in self.pending if each.outcome.status == "waiting"]
+        # This marks the folder as work to resume, even before a search has begun.
+        write_atomically(folder.checkpoints / "jobs.txt", "\n".join(each.job for each in self.outcomes))
 
     def _plan(self, name: str, spec: MatrixJob | InputError) -> None:
         if isinstance(spec, InputError):
@@ -107,16 +147,6 @@ class BatchRun:
             self._sources[log] = load_source(spec.model_copy(update={"category": None}))
         return self._sources[log]
 
-    def _recall(self, each: _Pending) -> bool:
-        """Whether an earlier run finished this very job."""
-        folder = Path(self.folder or "", JOBS, each.outcome.job)
-        with suppress(InputError, OSError, ValueError):
-            manifest = read_manifest(folder)
-            whole = all((folder / name).is_file() for name in manifest["files"])
-            if whole and manifest["fingerprint"] == each.provenance.fingerprint:
-                each.outcome.summary = json.loads((folder / "summary.json").read_bytes())
-        return each.outcome.summary is not None
-
     def _tasks(self) -> Iterator[tuple[_Pending, tuple]]:
         """Made as the workers need them. The costliest go first, so that the workers finish together."""
         for log in dict.fromkeys(each.log for each in self.pending):
@@ -134,7 +164,7 @@ class BatchRun:
                     self._fail(group, error)
                     continue
                 for each in sorted(group, key=lambda each: -len(each.job.wanted_terms)):
-                    folder = self.checkpoints and (self.checkpoints / each.outcome.job).resolve()
+                    folder = (self.folder.checkpoints / each.outcome.job).resolve() if self.folder else None
                     work = saving_to(folder, partial(fit_job, dataset, _without_tables(each.job)))
                     yield each, (work, dict(TERMS))
 
@@ -150,7 +180,7 @@ class BatchRun:
         else:
             result.provenance = each.provenance
             if self.folder:
-                result.save(self.folder / JOBS / each.outcome.job, overwrite=True)
+                self.folder.save_part(each.part, partial(result.save, overwrite=True))
             else:
                 each.outcome.result = result
             each.outcome.summary = plain(result.summary)
@@ -159,6 +189,14 @@ class BatchRun:
     def _report_progress(self) -> None:
         done = sum(each.status != "waiting" for each in self.outcomes)
         report_progress("Jobs", done, len(self.outcomes))
+
+
+def _recall(each: _Pending, batch: Path) -> bool:
+    """Whether an earlier run finished this very job there. If so, its outcome is taken over."""
+    with suppress(OSError, ValueError):
+        if is_finished(batch / each.part, each.provenance):
+            each.outcome.summary = json.loads((batch / each.part / SUMMARY).read_bytes())
+    return each.outcome.summary is not None
 
 
 def _by_size(jobs: list[_Pending], source: Source) -> list[tuple[Any, list[_Pending]]]:

@@ -9,6 +9,7 @@ import yaml
 
 from abm.documents import Overrides
 from abm.errors import InputError
+from abm.inputs import noting_inputs
 from footfall.calibrating.api import calibrate, load_job
 from footfall.calibrating.result import Calibration
 from footfall.examples import examples_folder
@@ -63,6 +64,7 @@ class Demo(Calibration):
         (folder / "promotion.yaml").write_text(text, encoding="utf-8")
 
 
+@noting_inputs()
 def demo(
     *,
     seed: int | None = None,

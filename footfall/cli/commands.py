@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer, echo
 
 import footfall
-from footfall.cli.options import with_common_options
+from footfall.cli.options import StrictCommand, with_common_options
 from footfall.cli.runner import call, exit_statuses
 
 MARKET = "A scenario file, or a fitted market's folder."
@@ -18,8 +18,10 @@ cli = Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,  # Rich's help shows a flag as if it took a value
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+command = cli.command(cls=StrictCommand)
 
 
 def _show_version(asked: bool) -> None:
@@ -37,14 +39,14 @@ def _about(
     """Simulate a consumer market, calibrate it on transactions, and ask it what-if questions."""
 
 
-@cli.command()
+@command
 @with_common_options()
 def demo(**common: Any) -> None:
     """The whole story on example data: calibrate mayonnaise, validate it, and try a promotion."""
     call("demo", **common)
 
 
-@cli.command()
+@command
 def init(
     table: Annotated[
         Path | None, Argument(metavar="[TABLE]", help="Your transactions, choices or sales totals.")
@@ -59,7 +61,7 @@ def init(
     call("init", table, out=out, overrides=overrides)
 
 
-@cli.command()
+@command
 @with_common_options()
 def run(
     scenario: Scenario,
@@ -72,7 +74,7 @@ def run(
     call("run", scenario, transactions=transactions, **common)
 
 
-@cli.command()
+@command
 @with_common_options(without=["replicates"])
 def calibrate(
     jobs: Annotated[
@@ -85,7 +87,7 @@ def calibrate(
     call("calibrate", *jobs, **common)
 
 
-@cli.command()
+@command
 @with_common_options()
 def compare(
     base: Annotated[Path, Argument(metavar="BASE", help=MARKET)],
@@ -105,7 +107,7 @@ def compare(
     call("compare", base, *variants, costs=costs, margin=margin, **common)
 
 
-@cli.command()
+@command
 @with_common_options()
 def elasticities(
     scenario: Scenario,
@@ -123,7 +125,7 @@ def elasticities(
     call("elasticities", scenario, products=products, change=change, after=after, **common)
 
 
-@cli.command()
+@command
 @with_common_options(without=["replicates", "workers", "scheduler", "resume"])
 def recommend(
     scenario: Scenario,
@@ -144,21 +146,21 @@ def recommend(
     call("recommend", scenario, customer, top=top, purchases=purchases, **common)
 
 
-@cli.command()
+@command
 @with_common_options()
 def optimize(study: Study, **common: Any) -> None:
     """Search for the best prices, promotion, product design or range."""
     call("optimize", study, **common)
 
 
-@cli.command()
+@command
 @with_common_options()
 def sweep(study: Study, **common: Any) -> None:
     """Run a scenario over a grid of settings, or measure which of them matter."""
     call("sweep", study, **common)
 
 
-@cli.command()
+@command
 @with_common_options(without=["replicates", "scheduler"])
 def diagnose(
     orders: Annotated[Path, Argument(metavar="ORDERS", help="An order log, or a calibration job.")],
@@ -171,7 +173,7 @@ def diagnose(
     call("diagnose", orders, restaurants, **common)
 
 
-@cli.command()
+@command
 def app(
     scenario: Annotated[
         Path | None,

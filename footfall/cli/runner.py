@@ -72,10 +72,11 @@ def call(command: str, *inputs: Any, **options: Any) -> None:
     if "out" in options and options["out"] is None and not options.get("resume"):
         options["out"] = new_folder(command)
     given = {name: value for name, value in options.items() if value is not None}
-    with exit_statuses(given.get("out")), showing_progress(plain_console(stderr=True)):
-        _load_libraries(command)
-        result = getattr(footfall, command)(*inputs, **given)
-    show(result)
+    with exit_statuses(given.get("out")):
+        with showing_progress(plain_console(stderr=True)):
+            _load_libraries(command)
+            result = getattr(footfall, command)(*inputs, **given)
+        show(result)
     raise typer.Exit(result.exit_status())
 
 
@@ -93,5 +94,7 @@ def show(result: "Result") -> None:
         for row in brief.rows():
             table.add_row(*row)
         console.print(table)
+    if result.notice:
+        console.print(result.notice, soft_wrap=True)
     if result.folder:
         console.print(f"Report: {result.folder / 'report.html'}", soft_wrap=True)

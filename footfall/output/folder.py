@@ -2,18 +2,31 @@
 
 import errno
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from abm.errors import InputError
-from footfall.output.manifest import MANIFEST, Provenance, json_text, read_manifest
+from abm.files import file_hash
+from abm.swap import DISCARDED, DRAFT, JOURNAL, WORK, locked, settle, swap
+from footfall.output.manifest import (
+    MANIFEST,
+    REPORT,
+    SUMMARY,
+    Provenance,
+    is_finished,
+    json_text,
+    manifest_if_any,
+)
+from footfall.output.replacing import make_way, own_files
 
-WORK = ".footfall"
+WAITING = f"{WORK}/waiting"
+"""Where a new part of a result, such as a batch's job, stays while an earlier one has its place."""
+FINGERPRINT_DIGITS = 16  # enough to tell one folder's runs apart, and short for Windows' limit on paths
 
 
 @dataclass
@@ -22,76 +35,120 @@ class ResultFolder:
 
     path: Path
     provenance: Provenance
+    waiting: list[str] = field(default_factory=list)
+    """The parts under WAITING that are published with the result."""
 
-    @property
+    @cached_property
     def checkpoints(self) -> Path:
-        """What is saved here outlives the run, and is there again when the same work is resumed."""
-        return self.path / WORK / "checkpoints"
+        """What is saved here outlives the run, and is there again when the same work is resumed.
 
-    def publish(self, write: Callable[[Path], dict[str, Any]]) -> None:
-        """Let `write` fill a draft folder, then move its files in. It returns entries for the manifest."""
-        draft = self.path / WORK / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
+        Other work has another place, so that starting it loses nothing. Footfall 0.1.0 had one place, and
+        named the work in a file beside it.
+        """
+        work, fingerprint = self.path / WORK, self.provenance.fingerprint
+        if (work / "fingerprint").is_file() and (work / "fingerprint").read_bytes() == fingerprint.encode():
+            return work / "checkpoints"
+        return work / f"checkpoints-{fingerprint[:FINGERPRINT_DIGITS]}"
+
+    def check(self, parts: Iterable[str] = (".",)) -> None:
+        """Refuse now what is sure to stop a result from being saved in these subfolders."""
+        names = [Path(part, name).as_posix() for part in parts for name in (MANIFEST, SUMMARY, REPORT)]
+        make_way(self.path, names, self.provenance.spared)
+
+    def save_part(self, part: str, save: Callable[[Path], object]) -> None:
+        """Save a result in a subfolder. If that holds one, it stays until the whole is published."""
+        if manifest_if_any(self.path / part):
+            shutil.rmtree(self.path / WAITING / part, ignore_errors=True)
+            save(self.path / WAITING / part)
+            self.waiting.append(part)
+        else:
+            save(self.path / part)
+
+    def publish(self, write: Callable[[Path], dict[str, Any]]) -> Path | None:
+        """Let `write` fill a draft folder and return entries for the manifest, then swap the files in.
+
+        An earlier result without hashes may have been edited, so it moves to the folder that is returned.
+        """
         try:
-            contents = write(draft)
-            names = sorted(file.relative_to(draft).as_posix() for file in draft.rglob("*") if file.is_file())
-            self._spare_inputs(names)
-            manifest = self.provenance.manifest(files=names, **contents)
-            (draft / MANIFEST).write_text(json_text(manifest), encoding="utf-8")
-            self._remove_earlier_result()
-            for name in [*names, MANIFEST]:
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).replace(self.path / name)
+            arriving = self._draft(write)
+            leaving = make_way(self.path, arriving, self.provenance.spared)
+            aside = next(name for name in _aside_names() if not (self.path / name).exists())
+            # Manifests leave first and arrive last, so that a folder which has one is whole.
+            places = {
+                name: f"{DISCARDED if leaving[name] else aside}/{name}"
+                for name in reversed(_manifests_last(leaving))
+            }
+            self._swap(places, {name: arriving[name] for name in _manifests_last(arriving)})
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            with suppress(OSError):  # the next command to open the folder tries again
+                settle(self.path)
+        for outdated in {self.path / WAITING, *self._all_checkpoints()} - {self.checkpoints}:
+            shutil.rmtree(outdated, ignore_errors=True)
+        return None if all(leaving.values()) else self.path / aside
 
-    def _spare_inputs(self, names: list[str]) -> None:
-        inputs = {source.get("path") for source in self.provenance.inputs}
-        for name in names:
-            if str((self.path / name).resolve()) in inputs:
-                raise InputError(
-                    f"Writing to {self.path} would destroy {name}, which this result is made from. "
-                    "Choose another folder."
-                )
+    def _draft(self, write: Callable[[Path], dict[str, Any]]) -> dict[str, str]:
+        """The hash of each file that the result has."""
+        draft = self.path / DRAFT
+        draft.mkdir()
+        contents = write(draft)
+        for part in self.waiting:
+            (draft / part).mkdir(parents=True)
+            for name in [*own_files(self.path / WAITING / part), MANIFEST]:  # copytree would hide a full disk
+                shutil.copyfile(self.path / WAITING / part / name, draft / part / name)
+        names = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
+        hashes = {name.as_posix(): file_hash(draft / name) for name in names if WORK not in name.parts}
+        manifest = self.provenance.manifest(files=list(hashes), sha256=hashes, **contents)
+        (draft / MANIFEST).write_text(json_text(manifest), encoding="utf-8")
+        return hashes | {MANIFEST: file_hash(draft / MANIFEST)}
 
-    def _remove_earlier_result(self) -> None:
-        """Only what the earlier manifest lists goes."""
-        earlier = self._earlier_manifest().get("files", [])
-        (self.path / MANIFEST).unlink(missing_ok=True)
-        for file in ((self.path / name).resolve() for name in earlier):
-            if file.is_relative_to(self.path.resolve()):
-                file.unlink(missing_ok=True)
-
-    def _earlier_manifest(self) -> dict[str, Any]:
+    def _swap(self, leaving: dict[str, str], arriving: dict[str, str]) -> None:
         try:
-            return read_manifest(self.path)
-        except InputError:
-            return {}
+            swap(self.path, leaving, arriving)
+        except OSError as error:
+            if is_disk_full(error):
+                raise
+            raise InputError(
+                f"Cannot move {error.filename or 'a file'}: {error.strerror or error}. "
+                f"{self.path} keeps what it had. "
+                "If the file is open in another program, close it, then repeat the command."
+            ) from error
+
+    def _all_checkpoints(self) -> list[Path]:
+        return list((self.path / WORK).glob("checkpoints*"))
 
     def _has_checkpoints(self) -> bool:
-        return any(file.is_file() for file in self.checkpoints.rglob("*"))
-
-    def _is_empty(self) -> bool:
-        return all(entry.name == WORK for entry in self.path.iterdir()) and not self._has_checkpoints()
+        return any(map(_holds_files, self._all_checkpoints()))
 
     def _start(self, resume: bool, overwrite: bool) -> None:
-        self._spare_inputs(self._earlier_manifest().get("files", []))
-        record = self.path / WORK / "fingerprint"
-        finished = self._earlier_manifest().get("fingerprint")
-        earlier = record.read_text(encoding="ascii") if record.is_file() else finished
-        if not (resume and earlier and earlier == self.provenance.fingerprint):
-            if not overwrite and not self._is_empty():
-                raise InputError(_refusal(self.path, resume, bool(earlier), bool(finished)))
+        settle(self.path)
+        goes_on = resume and (self.checkpoints.is_dir() or is_finished(self.path, self.provenance))
+        finished, started = bool(manifest_if_any(self.path)), self._has_checkpoints()
+        is_empty = not started and all(entry.name == WORK for entry in self.path.iterdir())
+        if not (goes_on or overwrite or is_empty):
+            raise InputError(_refusal(self.path, resume, started or finished, finished))
+        self.check()
+        if not goes_on:
             shutil.rmtree(self.checkpoints, ignore_errors=True)
-            record.unlink(missing_ok=True)
-        if not record.is_file():
-            record.write_text(self.provenance.fingerprint, encoding="ascii")
         self.checkpoints.mkdir(exist_ok=True)
 
     def _tidy(self) -> None:
-        if not self._has_checkpoints():
+        if not _holds_files(self.checkpoints):
+            shutil.rmtree(self.checkpoints, ignore_errors=True)
+        if not (self._has_checkpoints() or (self.path / JOURNAL).exists()):
             shutil.rmtree(self.path / WORK, ignore_errors=True)
+
+
+def _holds_files(folder: Path) -> bool:
+    return any(file.is_file() for file in folder.rglob("*"))
+
+
+def _manifests_last(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (name == MANIFEST, Path(name).name == MANIFEST))
+
+
+def _aside_names() -> Iterator[str]:
+    yield "earlier-result"
+    yield from (f"earlier-result-{number}" for number in count(2))
 
 
 def _refusal(path: Path, resume: bool, started: bool, finished: bool) -> str:
@@ -128,8 +185,8 @@ def claim_folder(
                 if not parent.exists():
                     cleanup.callback(_remove_if_empty, parent)
             work.mkdir(parents=True, exist_ok=True)
-            cleanup.enter_context(FileLock(work / "lock", timeout=0))
-        except Timeout:
+            cleanup.enter_context(locked(folder.path))
+        except TimeoutError:
             raise InputError(f"Another run is writing to {path}. Wait, or choose another folder.") from None
         except OSError as error:
             if is_disk_full(error):

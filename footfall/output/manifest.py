@@ -17,9 +17,13 @@ import pandas as pd
 from pydantic import BaseModel
 
 from abm.errors import InputError
+from abm.files import file_hash
+from abm.inputs import noted_inputs
+from abm.swap import mend
 
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
+MANIFEST, SUMMARY, REPORT = "manifest.json", "summary.json", "report.html"
+RECORDED = ("command", "settings", "seed", "inputs", "fingerprint")  # what a manifest holds of a Provenance
 Input: TypeAlias = Path | pd.DataFrame
 Hashes: TypeAlias = dict[Path | int, str | None]
 """By a file's path, or the id of a DataFrame that is still alive."""
@@ -56,8 +60,7 @@ def json_text(value: Any) -> str:
 
 def content_hash(source: Input) -> str:
     if isinstance(source, Path):
-        with source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_hash(source)
     text_columns = {name: str for name, kind in source.dtypes.items() if kind == np.dtype(object)}
     rows = pd.util.hash_pandas_object(source.astype(text_columns), index=False)
     return hashlib.sha256(repr(list(source.columns)).encode() + rows.to_numpy().tobytes()).hexdigest()
@@ -78,6 +81,8 @@ class Provenance:
     seed: int | None = None
     inputs: list[dict[str, Any]] = field(default_factory=list)
     fingerprint: str = "unknown"
+    spared: set[Path] = field(default_factory=set)
+    """Every file and folder that the command was given, which saving must leave as it is."""
 
     @classmethod
     def of(
@@ -88,10 +93,11 @@ class Provenance:
         known = {} if hashes is None else hashes
 
         def describe(source: Input) -> dict[str, Any]:
-            key = source.resolve() if isinstance(source, Path) else id(source)
+            key = source.expanduser().resolve() if isinstance(source, Path) else id(source)
             if key not in known:
                 # A missing file is for its reader to explain.
-                known[key] = None if isinstance(key, Path) and not key.is_file() else content_hash(source)
+                content = key if isinstance(key, Path) else source
+                known[key] = None if isinstance(key, Path) and not key.is_file() else content_hash(content)
             what = {"path": str(key)} if isinstance(source, Path) else {"rows": len(source)}
             return seen.setdefault(key, {**what, "sha256": known[key]})
 
@@ -100,15 +106,18 @@ class Provenance:
         # Contents count and locations do not, so that moved work can still be resumed.
         identity = [versions()["footfall"], plain(given, lambda source: describe(source)["sha256"])]
         fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-        return cls(command, resolved, seed, list(seen.values()), fingerprint)
+        spared = noted_inputs()
+        spared.update(key for key in seen if isinstance(key, Path))
+        return cls(command, resolved, seed, list(seen.values()), fingerprint, spared)
 
     def manifest(self, **contents: Any) -> dict[str, Any]:
         created = datetime.now(UTC).isoformat(timespec="seconds")
         head = {"format_version": FORMAT_VERSION, "created": created, "versions": versions()}
-        return head | vars(self) | contents
+        return head | {key: getattr(self, key) for key in RECORDED} | contents
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
+    mend(folder)
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} holds no finished result: it has no {MANIFEST}.")
@@ -123,3 +132,16 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"this one reads up to {FORMAT_VERSION}). Upgrade Footfall to open it."
         )
     return manifest
+
+
+def manifest_if_any(folder: Path) -> dict[str, Any]:
+    """Empty if the folder holds no result that this version can read."""
+    try:
+        return read_manifest(folder)
+    except InputError:
+        return {}
+
+
+def is_finished(folder: Path, provenance: Provenance) -> bool:
+    """Whether `folder` holds the result of this very work."""
+    return manifest_if_any(folder).get("fingerprint") == provenance.fingerprint

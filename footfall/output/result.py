@@ -10,7 +10,7 @@ import pandas as pd
 from abm.tables import write_csv, write_workbook
 from footfall.charts import shared_colors
 from footfall.output.folder import ResultFolder, claim_folder
-from footfall.output.manifest import Provenance, json_text, versions
+from footfall.output.manifest import REPORT, SUMMARY, Provenance, json_text, versions
 from footfall.output.report import KeyFigure, Report, Section, render
 from footfall.output.table import Table
 
@@ -40,6 +40,8 @@ class Result(_Declared):
     provenance: Provenance = field(default_factory=Provenance)
     folder: Path | None = None
     """Where this was last saved."""
+    notice: str = ""
+    """What the user should know of that folder."""
 
     def lead(self) -> Sequence[str]:
         """The answer, in a few plain sentences."""
@@ -89,26 +91,31 @@ class Result(_Declared):
         if not isinstance(folder, ResultFolder):
             with claim_folder(folder, self.provenance, overwrite=overwrite) as claimed:
                 return self.save(claimed)
-        folder.publish(self._write)
-        self.folder = folder.path
+        aside = folder.publish(self._write)
+        self.folder, self.notice = folder.path, ""
+        if aside:
+            self.notice = f"The earlier result does not tell whether it was edited, so it is kept in {aside}."
         return folder.path
 
     def _write(self, folder: Path) -> dict[str, Any]:
         tables = self.tables()
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
-        (folder / "summary.json").write_text(json_text(self.summary), encoding="utf-8")
+        (folder / SUMMARY).write_text(json_text(self.summary), encoding="utf-8")
         if self.workbook:
             write_workbook(self.sheets(), folder / self.workbook)
         self.write_extras(folder)
-        (folder / "report.html").write_text(self.html(), encoding="utf-8")
+        (folder / REPORT).write_text(self.html(), encoding="utf-8")
         kinds = {name: {c: kind.kind for c, kind in table.dtypes.items()} for name, table in tables.items()}
-        return {"title": self.title, "lead": list(self.lead()), "tables": kinds}
+        absent = [item.name for item in fields(self) if item.default is getattr(self, item.name) is None]
+        absent = [name for name in absent if name not in vars(Result)]
+        return {"title": self.title, "lead": list(self.lead()), "tables": kinds, "absent": absent}
 
     def __repr__(self) -> str:
         tables = ", ".join(f"{name} ({len(table):,} rows)" for name, table in self.tables().items())
         kind = f"{type(self).__name__}: "
-        return "\n".join([kind + self.title.removeprefix(kind), *self.lead(), f"Tables: {tables}"])
+        lines = [kind + self.title.removeprefix(kind), *self.lead(), f"Tables: {tables}", self.notice]
+        return "\n".join(filter(None, lines))
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)

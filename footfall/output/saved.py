@@ -2,18 +2,24 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from shutil import copyfile
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from abm.errors import InputError
-from footfall.output.manifest import Provenance, read_manifest
+from footfall.output.manifest import RECORDED, REPORT, SUMMARY, Provenance, read_manifest
+from footfall.output.replacing import own_files
 from footfall.output.result import Result
+
+if TYPE_CHECKING:
+    from abm.scenario import Scenario
 
 
 class SavedResult(Result):
     """A folder's summary and tables. Each table is also an attribute, as on the result that was saved."""
 
+    source: Path
     manifest: dict[str, Any]
     saved_tables: dict[str, pd.DataFrame]
 
@@ -23,7 +29,30 @@ class SavedResult(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         return self.saved_tables
 
-    def __getattr__(self, name: str) -> pd.DataFrame:
+    @property
+    def scenario(self) -> "Scenario":
+        """The market that the folder holds, with any edits to it."""
+        from abm.scenario import load_scenario
+
+        if "scenario.yaml" not in self.manifest["files"]:
+            raise AttributeError("scenario")
+        return load_scenario(self.source)
+
+    def html(self) -> str:
+        report = self.source / REPORT
+        return report.read_text(encoding="utf-8") if report.is_file() else super().html()
+
+    def _write(self, folder: Path) -> dict[str, Any]:
+        for name in own_files(self.source):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            copyfile(self.source / name, folder / name)
+        return {
+            key: self.manifest[key] for key in ("title", "lead", "tables", "absent") if key in self.manifest
+        }
+
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("manifest", {}).get("absent", ()):
+            return None
         if name not in vars(self).get("saved_tables", {}):
             raise AttributeError(f"This result has no table '{name}'")
         return self.saved_tables[name]
@@ -36,8 +65,9 @@ def load_result(folder: str | Path) -> SavedResult:
     try:
         return SavedResult(
             title=manifest["title"],
-            summary=json.loads((folder / "summary.json").read_bytes()),
-            provenance=Provenance(**{key: manifest[key] for key in vars(Provenance())}),
+            summary=json.loads((folder / SUMMARY).read_bytes()),
+            provenance=Provenance(**{key: manifest[key] for key in RECORDED}, spared={folder.absolute()}),
+            source=folder.absolute(),
             folder=folder,
             manifest=manifest,
             saved_tables={
