@@ -1,11 +1,12 @@
 """A Dask cluster, whose workers share no disk with the command and have not run the user's script."""
 
+import logging
 import pickle
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 import cloudpickle
-from distributed import Client, get_worker
+from distributed import Client, KilledWorker, get_worker
 
 from abm.errors import InputError
 from abm.events.base import EVENTS
@@ -45,8 +46,14 @@ class Cluster:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # "Sending large graph"
             return self.client.submit(function, *arguments, key=f"footfall-{uuid4().hex}")
 
+    def is_connected(self) -> bool:
+        return self.client.status == "running"
+
     def dropped(self) -> ConnectionError:
-        return ConnectionError(f"The Dask scheduler at '{self.address}' dropped the work.")
+        return ConnectionError(
+            f"The Dask scheduler at '{self.address}' was lost, or dropped the work. "
+            "Once it runs, repeat the command with -o and --resume."
+        )
 
     def run(self, calls: list[Callable], shared: object) -> Generator:
         """Yield `call(shared)` for each call, in order."""
@@ -57,8 +64,12 @@ class Cluster:
                 pending.popleft()
         except CancelledError:
             raise self.dropped() from None
+        except KilledWorker:
+            raise ChildProcessError(
+                "Each Dask worker that tried this died, perhaps for lack of memory."
+            ) from None
         finally:
-            if pending and self.client.status == "running":
+            if pending and self.is_connected():
                 self.client.cancel(list(pending))
 
     def _send(self, shared: object) -> Any:
@@ -81,6 +92,26 @@ class Cluster:
         if home := self._homes.get(key):  # other commands may use this scheduler too
             with suppress(OSError):  # saving the result will report a full disk
                 _write(home / name, content)
+
+
+@contextmanager
+def connected_to(address: str) -> Iterator[Cluster]:
+    """However Dask comes to notice that its scheduler is gone, the caller gets one error and no log."""
+    cluster, log = Cluster(address), logging.getLogger("distributed.client")
+
+    def while_connected(_: logging.LogRecord) -> bool:
+        return cluster.is_connected()
+
+    log.addFilter(while_connected)
+    try:
+        yield cluster
+    except Exception as error:
+        if cluster.is_connected() or isinstance(error, InputError):
+            raise
+        raise cluster.dropped() from error
+    finally:
+        cluster.client.close()
+        log.removeFilter(while_connected)
 
 
 def _call(call: Callable, parcel: tuple) -> Any:

@@ -57,13 +57,14 @@ def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[
     """Run the enclosed work on `workers` threads or a Dask `scheduler`. None keeps the current setting."""
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise InputError(f"workers is {workers}. Give a number from 1 to {MAX_WORKERS}.")
+    if scheduler == "":
+        raise InputError("The scheduler's address is empty. Give the one that `dask scheduler` prints.")
     executor = _current.get()
     with ExitStack() as stack:
         if executor is not _SERIAL:
             cluster = executor.cluster
             if scheduler and not (cluster and cluster.address == scheduler):
-                cluster = _connect(scheduler)
-                stack.callback(cluster.client.close)
+                cluster = stack.enter_context(_connect(scheduler))
             stack.enter_context(_running_on(_Executor(workers or executor.threads, cluster)))
         yield
 
@@ -84,12 +85,12 @@ def holding_the_gil() -> Iterator[None]:
         yield
 
 
-def _connect(address: str) -> "Cluster":
+def _connect(address: str) -> AbstractContextManager["Cluster"]:
     if not find_spec("distributed"):
         raise InputError("A scheduler needs Dask: pip install 'footfall[cluster]'.")
-    from abm.cluster import Cluster
+    from abm.cluster import connected_to
 
-    return Cluster(address)
+    return connected_to(address)
 
 
 def thread_count() -> int:
@@ -141,7 +142,9 @@ def each_apart(
     if cluster:
         room = sum(cluster.client.nthreads().values()) + QUEUED_ON_CLUSTER
         for label, result in _as_finished(cluster.submit, function, calls, room):
-            if isinstance(result, CancelledError):
+            if isinstance(result, CancelledError) or (
+                isinstance(result, Exception) and not cluster.is_connected()
+            ):
                 raise cluster.dropped()
             yield label, result
     elif workers > 1:

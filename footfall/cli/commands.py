@@ -161,7 +161,7 @@ def sweep(study: Study, **common: Any) -> None:
 
 
 @command
-@with_common_options(without=["replicates", "scheduler"])
+@with_common_options(without=["replicates", "workers", "scheduler"])
 def diagnose(
     orders: Annotated[Path, Argument(metavar="ORDERS", help="An order log, or a calibration job.")],
     restaurants: Annotated[

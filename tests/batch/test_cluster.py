@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from distributed import Client, LocalCluster
@@ -130,3 +131,28 @@ def test_a_cluster_gives_the_local_files(
         for side in ("here", "there")  # a workbook holds the time
     )
     assert here == there
+
+
+@pytest.mark.parametrize("command", ["run", "calibrate"])
+def test_a_lost_scheduler_gives_one_line(shop, tmp_path, command):
+    """It has no workers, so the work is still waiting when it goes."""
+    given = (
+        [examples_folder() / "grocery.yaml", "--replicates", "2"] if command == "run" else [shop / "all.yaml"]
+    )
+    places = ["--host", "127.0.0.1", "--port", "0", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+    start = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--scheduler-file", tmp_path / "address"]
+    with subprocess.Popen([*start, *places], stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            with Client(scheduler_file=str(tmp_path / "address"), set_as_default=False) as watcher:
+                options = ["-o", tmp_path / "out", "--scheduler", watcher.scheduler.address]
+                words = [sys.executable, "-m", "footfall", command, *given, *options]
+                run = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
+                while run.poll() is None and not watcher.run_on_scheduler(
+                    lambda dask_scheduler: len(dask_scheduler.tasks)
+                ):
+                    time.sleep(0.05)
+        finally:
+            scheduler.kill()
+    [line] = [line for line in run.communicate()[1].splitlines() if ": 0 of " not in line]
+    assert run.returncode == 1 and "was lost" in line
+    assert not (tmp_path / "out/manifest.json").exists()

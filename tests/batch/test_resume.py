@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import footfall
 from calibration.search import checkpoint
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
@@ -113,4 +114,44 @@ def test_workers_serve_a_bare_script_and_end_with_it(shop, unbroken, footfall_co
     assert (
         footfall_command("calibrate", shop / "all.yaml", "-o", out, "--resume", "--workers", 1).exit_code == 0
     )
+    assert files_of(out) == unbroken
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
+
+
+@pytest.mark.parametrize(("job", "part"), [("tea.yaml", "."), ("all.yaml", "jobs/tea")])
+def test_an_edited_fit_outlives_resume_and_overwrite(shop, footfall_command, tmp_path, job, part):
+    footfall.calibrate(shop / job, out=tmp_path, workers=1)
+    with (tmp_path / part / "scenario.yaml").open("a") as file:
+        file.write("replicates: 7\n")
+    before = stamps(tmp_path)
+    again = footfall.calibrate(shop / job, out=tmp_path, resume=True)
+    assert (again if part == "." else again["tea"]).scenario.replicates == 7
+    assert stamps(tmp_path) == before
+    refused = footfall_command("calibrate", shop / job, "-o", tmp_path, "--overwrite")
+    assert refused.exit_code == 2 and "scenario.yaml" in refused.stderr and "Jobs:" not in refused.stderr
+    assert footfall.load_scenario(tmp_path / part).replicates == 7
+
+
+@pytest.mark.parametrize(
+    ("blow", "target"), [("interrupt", "jam-honey/search.json"), ("kill", "out/jobs/tea/weights.csv")]
+)
+def test_a_batch_is_replaced_all_or_none(shop, unbroken, footfall_command, files_of, tmp_path, blow, target):
+    out = tmp_path / "out"
+    footfall.calibrate(shop / "all.yaml", seed=9, workers=1).save(out)
+    earlier = files_of(out)
+    arguments = ["calibrate", shop / "all.yaml", "-o", out, "--workers", 1]
+    cut_off(footfall_command, [*arguments, "--overwrite"], blow, target, 1)
+    assert list(footfall.load_result(out).comparison["seed"]) == [9, 9]
+    assert files_of(out) == earlier
+    assert "Jobs: 0 of" not in footfall_command(*arguments, "--resume").stderr
+    assert files_of(out) == unbroken
+
+
+def test_a_batch_of_bad_jobs_replaces_nothing(shop, unbroken, footfall_command, files_of, tmp_path):
+    out = shutil.copytree(shop / "whole", tmp_path / "out")
+    bad = ["--set", "data.transactions=missing.csv", "--overwrite"]
+    assert footfall_command("calibrate", shop / "all.yaml", "-o", out, *bad).exit_code == 2
     assert files_of(out) == unbroken

@@ -4,10 +4,12 @@ import sys
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 import footfall
 from abm.errors import InputError
 from abm.progress import report_progress
+from footfall.cli import cli
 from footfall.cli.runner import call
 from footfall.output import perform
 
@@ -81,3 +83,51 @@ def test_names_that_the_terminal_cannot_show_do_not_stop_it(tmp_path):
         env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
     assert done.returncode == 0 and rb"date (\xe9)" in done.stdout
+
+
+@pytest.mark.parametrize("command", [[], *([each.callback.__name__] for each in cli.registered_commands)])
+def test_help_shows_plain_flags(command):
+    shown = CliRunner().invoke(cli, [*command, "--help"]).output
+    assert "--help" in shown and "bool" not in shown.lower()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("run s.yaml --seed 1 --seed=2", "--seed is given 2 times"),
+        ("run s.yaml -o a --out b", "--out is given 2 times"),
+        ("app s.yaml --browser --no-browser", "--browser is given 2 times"),
+        ("run s.yaml --set steps=3 --set steps=4", "--set steps would have no effect"),
+        ("run s.yaml --set consumers.count=3 --set consumers={}", "--set consumers.count would have no"),
+        ("run s.yaml --seed 0 --set seed=2", "as --seed replaces it"),
+        ("sweep s.yaml --set replicates=2 --replicates 3", "as --replicates replaces it"),
+        ("calibrate log.csv --seed 1 --set matrix.seeds=[2,3]", "matrix.seeds would have no effect"),
+        ("run s.yaml --overwrite", "Name it with -o"),
+        ("recommend s.yaml --customer 1 --overwrite", "Name it with -o"),
+        ("calibrate log.csv --resume", "name the folder"),
+        ("calibrate log.csv --scheduler=", "address is empty"),
+        ("calibrate log.csv --replicates 2", "No such option"),
+        ("diagnose log.csv --workers 2", "No such option"),
+    ],
+)
+def test_an_option_without_effect_is_refused(words, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = CliRunner().invoke(cli, words.split())
+    assert run.exit_code == 2 and message in run.output
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("name", ["sales.csv", "summary.json", "sold.xlsx", "report.html", "manifest.json"])
+def test_a_full_disk_gives_one_line(status_of, result, tmp_path, capsys, name):
+    write = result._write
+
+    def onto_a_full_disk(folder):
+        (folder / name).symlink_to("/dev/full")
+        return write(folder)
+
+    result._write = onto_a_full_disk
+    assert status_of(lambda _: result) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert "disk is full" in line
+    assert not list(tmp_path.iterdir())

@@ -112,6 +112,32 @@ def test_a_fresh_start_drops_old_checkpoints(result, tmp_path):
         assert not names(folder.checkpoints)
 
 
+def test_a_run_that_fails_leaves_earlier_work_to_resume(result, tmp_path):
+    def refuse(checkpoints):
+        (checkpoints / "search.json").write_text("other")
+        raise InputError("no such product")
+
+    with pytest.raises(KeyboardInterrupt):
+        perform("run", interrupted, settings={}, out=tmp_path)
+    with pytest.raises(InputError):
+        perform("run", refuse, settings={"steps": 2}, out=tmp_path, overwrite=True)
+    with pytest.raises(InputError, match="workers"):
+        perform("run", refuse, settings={}, out=tmp_path, overwrite=True, workers=0)
+    with claim_folder(tmp_path, Provenance.of("run", {}), resume=True) as folder:
+        assert (folder.checkpoints / "search.json").read_text() == "10"
+
+
+def test_work_that_the_first_release_began_resumes(tmp_path):
+    provenance = Provenance.of("run", {})
+    (tmp_path / ".footfall/checkpoints").mkdir(parents=True)
+    (tmp_path / ".footfall/checkpoints/search.json").write_text("10")
+    (tmp_path / ".footfall/fingerprint").write_text(provenance.fingerprint)
+    with pytest.raises(InputError, match="Cannot resume"):
+        perform("run", interrupted, settings={"steps": 2}, out=tmp_path, resume=True)
+    with claim_folder(tmp_path, provenance, resume=True) as folder:
+        assert (folder.checkpoints / "search.json").read_text() == "10"
+
+
 def test_a_full_disk_is_explained_and_leaves_nothing_half_written(result, tmp_path):
     def fill_the_disk(_):
         raise OSError(errno.ENOSPC, "No space left on device")
