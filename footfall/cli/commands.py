@@ -116,7 +116,7 @@ def elasticities(
         Option("--product", metavar="ID", help="Change only this product's price. May be repeated."),
     ] = None,
     change: Annotated[
-        float | None, Option(metavar="SHARE", help="The price change to try. Default: 0.01.")
+        str | None, Option(metavar="SHARE", help="The price change to try, such as 0.05 or 5%. Default: 1%.")
     ] = None,
     after: Annotated[int, Option(metavar="STEPS", help="Simulate this many steps first.")] = 0,
     **common: Any,

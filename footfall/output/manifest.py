@@ -24,6 +24,9 @@ from abm.swap import mend
 FORMAT_VERSION = 1
 MANIFEST, SUMMARY, REPORT = "manifest.json", "summary.json", "report.html"
 RECORDED = ("command", "settings", "seed", "inputs", "fingerprint")  # what a manifest holds of a Provenance
+LATER_DEFAULTS = [("statuses", None), ("no_purchase", None), ("unknown_tastes", None), ("unit", 1)]
+"""Keys that are newer than format 1, as they stand when left out. They do not count in a fingerprint, so that
+stored work is still recognised."""
 Input: TypeAlias = Path | pd.DataFrame
 Hashes: TypeAlias = dict[Path | int, str | None]
 """By a file's path, or the id of a DataFrame that is still alive."""
@@ -66,6 +69,16 @@ def content_hash(source: Input) -> str:
     return hashlib.sha256(repr(list(source.columns)).encode() + rows.to_numpy().tobytes()).hexdigest()
 
 
+def _without_later_defaults(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: _without_later_defaults(item)
+            for key, item in value.items()
+            if (key, item) not in LATER_DEFAULTS
+        }
+    return [_without_later_defaults(item) for item in value] if isinstance(value, list) else value
+
+
 @cache
 def versions() -> dict[str, str]:
     packages = ("footfall", "mesa", "numba", "numpy", "pandas", "scipy")
@@ -104,7 +117,8 @@ class Provenance:
         resolved = plain(settings, describe)
         given = [command, seed, settings]
         # Contents count and locations do not, so that moved work can still be resumed.
-        identity = [versions()["footfall"], plain(given, lambda source: describe(source)["sha256"])]
+        contents = plain(given, lambda source: describe(source)["sha256"])
+        identity = [versions()["footfall"], _without_later_defaults(contents)]
         fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
         spared = noted_inputs()
         spared.update(key for key in seen if isinstance(key, Path))

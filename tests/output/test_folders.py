@@ -7,6 +7,7 @@ import pytest
 
 import footfall
 from abm.errors import InputError
+from footfall.calibrating.api import load_job
 from footfall.output import Provenance, claim_folder, perform
 
 
@@ -136,6 +137,14 @@ def test_work_that_the_first_release_began_resumes(tmp_path):
         perform("run", interrupted, settings={"steps": 2}, out=tmp_path, resume=True)
     with claim_folder(tmp_path, provenance, resume=True) as folder:
         assert (folder.checkpoints / "search.json").read_text() == "10"
+
+
+def test_new_keys_leave_the_fingerprint_of_stored_work_alone(monkeypatch):
+    """The digest is the one that Footfall 0.1.0 computes. A key that changes it belongs in LATER_DEFAULTS."""
+    monkeypatch.setattr("footfall.output.manifest.versions", lambda: {"footfall": "0.1.0"})
+    job = load_job({"data": {"example": "complete_journey"}})
+    scenario = footfall.load_scenario({"products": {"generate": 2}})
+    assert Provenance.of("calibrate", [job, scenario], 1).fingerprint.startswith("5cbcfa9f260e6991")
 
 
 def test_a_full_disk_is_explained_and_leaves_nothing_half_written(result, tmp_path):
