@@ -61,6 +61,10 @@ def _read(scenario: Scenario) -> pd.DataFrame:
         )
     if not 0 < len(table) <= MAX_PRODUCTS:
         raise InputError(f"products: there are {len(table):,}. Give between 1 and {MAX_PRODUCTS:,}.")
+    if scenario.products.table is None:
+        table = table.astype(
+            dict.fromkeys(table.columns.intersection([*map(snake_case, scenario.categories)]), str)
+        )
     numeric = list(table.select_dtypes("number"))
     parts = [table.assign(launched=False)]
     for number, event in enumerate(scenario.events):
@@ -85,6 +89,9 @@ def _read(scenario: Scenario) -> pd.DataFrame:
     for column in {"fee", "true_noise", "rating_count"} & set(table.select_dtypes("number")):
         for product in table["product"][table[column] < 0][:1]:
             raise InputError(f"products: the {column} of '{product}' cannot be negative.")
+    if {"first_step", "last_step"} <= set(table):
+        for product in table["product"][table["last_step"] < table["first_step"]][:1]:
+            raise InputError(f"products: the last_step of '{product}' is before its first_step.")
     if "market" in table and table["market"].isna().any():
         raise InputError("products: some have no `market`. Give one to all of them, or to none.")
     return table
@@ -152,6 +159,15 @@ class Catalog:
         wanted = pd.to_numeric(pd.Series(values), errors="coerce") if column.dtype.kind == "f" else values
         positions_of(wanted, pd.Index(column.dropna().unique()), attribute)
         return column.isin(wanted).to_numpy()
+
+    def require_known(self, favourites: pd.DataFrame) -> None:
+        """Refuse a header, such as `size` or `brand=A`, or a favourite level that no product has."""
+        for header, cells in favourites.items():
+            attribute, _, level = header.partition("=")
+            if self.column(attribute).dtype.kind != "f":
+                self.having(attribute, [level] if level else list(cells.dropna().unique()))
+            elif cells.dtype.kind != "f" and cells.notna().any():
+                raise InputError(f"the column '{header}' must hold numbers.")
 
     def first_alike(self, attribute: str) -> np.ndarray:
         """For each product, the first in its market with the same attribute; itself where that is missing."""

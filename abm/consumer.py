@@ -1,42 +1,86 @@
 """A Mesa agent that views one row of the market's arrays."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import mesa
 import numpy as np
 import pandas as pd
+from mesa.agent import AgentSet
 
 from abm.choice import NOTHING
-from abm.errors import positions_of
+from abm.errors import InputError, positions_of
 from abm.learning import Learner
 from abm.mixture import choice_probabilities
 from abm.occasions import Block, Occasions
+from abm.scenario import MAX_RATE
+from abm.turns import HOOKS
 from abm.values import dense
 
 if TYPE_CHECKING:
     from abm.model import MarketModel
 
+SET_BY_SCENARIO = {"first_step", "last_step", "buy_probability", "quantity", "ideal_point"}
+
 
 class Consumer(mesa.Agent):
-    """Override `choose` for a rule of your own: `Loyalist(model, "17")` takes over customer 17."""
+    """Override `choose` or `step` for a rule of your own: `Loyalist(model, "17")` takes over customer 17."""
 
     model: "MarketModel"
+    _stepped = False
 
-    def __init__(self, model: "MarketModel", customer: str | int) -> None:
+    def __init__(self, model: "MarketModel", customer: str | int | None = None) -> None:
+        if customer is None:
+            raise InputError(
+                f"A {type(self).__name__} takes over a customer of the scenario. Name them, as customer=17."
+            )
         self.customer = str(customer)
         ids = model.market.population.ids
         if self.customer not in ids:
             positions_of([self.customer], ids, "customer")
         self.row: int = ids.get_loc(self.customer)
-        if self.row in model.views:
-            model.views[self.row].remove()
         super().__init__(model)
-        self.unique_id = self.row + 1
-        getattr(mesa.Agent, "_ids", {}).pop(model, None)  # Mesa 3.3 would keep the model alive for ever
-        model.views[self.row] = self
-        model.own_choosers.discard(self.row)
-        if type(self).choose is not Consumer.choose:
-            model.own_choosers.add(self.row)
+
+    @classmethod
+    def create_agents(cls, model: "MarketModel", n: int, *args: Any, **kwargs: Any) -> AgentSet:
+        agents = super().create_agents(model, n, *args, **kwargs)
+        if len(set(agents.get("row"))) < n:
+            raise InputError(f"Each agent takes over a customer of its own. Give a list of {n} customers.")
+        return agents
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in SET_BY_SCENARIO and type(self).choose is Consumer.choose:
+            raise AttributeError(f"The market does not read `{name}` from an agent. Set it in the scenario.")
+        super().__setattr__(name, value)
+        if name in HOOKS:
+            self.model.turns.add(self, name, value)
+        elif name == "choose":
+            self.model.own_choosers.add(self.row)
+
+    def step(self) -> None:
+        """The model calls it before each step's shopping."""
+        if self._stepped and not self.model.steps and type(self).step is Consumer.step:
+            raise InputError("Consumers shop in model.step(), not in their own step. Call that too.")
+        self._stepped = True
+
+    @property
+    def purchase_rate(self) -> float:
+        """Purchases per step at the regular shelf. Setting it changes this run alone."""
+        return float(self.model.demand.trip_rate[self.row]) / self._trips_per_rate()
+
+    @purchase_rate.setter
+    def purchase_rate(self, rate: float) -> None:
+        demand, scenario = self.model.demand, self.model.market.scenario
+        if scenario.consumers.arrivals == "daily":
+            raise InputError("Arrivals are daily, whatever the purchase_rate. Set `arrivals` to random.")
+        trips = rate * self._trips_per_rate()
+        if not 0 <= trips <= MAX_RATE:
+            raise InputError(f"Give a purchase_rate from 0 to {MAX_RATE / self._trips_per_rate():g}.")
+        demand.trip_rate[self.row], demand.no_trip[self.row] = trips, np.exp(-trips)
+
+    def _trips_per_rate(self) -> float:
+        """The trips a day that make one purchase a step."""
+        chance = self.model.demand.buy_probability(np.array([self.row]), 0.0)[0]
+        return 1 / float(chance * self.model.market.scenario.step_days)
 
     @property
     def segment(self) -> str:
@@ -59,6 +103,7 @@ class Consumer(mesa.Agent):
         if market.scenario.network.kind == "complete":
             local = market.population.local
             rows = np.setdiff1d(np.flatnonzero(local == local[self.row]), self.row)
+        rows = [row for row in rows if row not in self.model.removed]
         return [self.model.consumer(customer) for customer in market.population.ids[rows]]
 
     def options(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """YAML documents: reading them safely, `extends`, overrides, and errors that say where."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +16,9 @@ from abm.schema import UnknownKey, Written, locate
 MAX_BYTES = 20_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 2_000_000  # with aliases expanded
+MAX_QUOTED = 80  # characters of a value, in a message
+_TAG = "tag:yaml.org,2002:"
+_NULL = _TAG + "null"
 _PERCENT = r"([-+]?[0-9]*\.?[0-9]+) ?%"
 _TELLTALES = {
     "data": "a calibration job. Run `footfall calibrate` on it, and then use the folder that this writes",
@@ -40,6 +43,8 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         return text
 
     def mapping(self, node: yaml.MappingNode) -> Document:
+        if not isinstance(node, yaml.MappingNode):
+            raise yaml.MarkedYAMLError(None, None, "expected `key: value` pairs", node.start_mark)
         seen, before = set(), -1
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode) or key.value in seen:
@@ -51,12 +56,25 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
                 raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
             seen.add(key.value)
             before = value.end_mark.index
-        return self.construct_mapping(node, deep=True)
+        section = self.construct_mapping(node, deep=True)
+        blank = {key.value for key, value in node.value if value.tag == _NULL and value.value == ""}
+        for key in section:
+            if isinstance(key, Written):
+                key.blank = key in blank
+        return section
+
+    def unknown_tag(self, node: yaml.Node) -> None:
+        tag = node.tag.replace(_TAG, "!!")
+        raise yaml.MarkedYAMLError(None, None, f"remove the tag {tag}, or put it in quotes", node.start_mark)
 
 
-for _kind in ("str", "int", "float", "bool", "timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.written)
-_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.mapping)
+_Loader.yaml_constructors = {
+    **{_TAG + kind: _Loader.written for kind in ("str", "int", "float", "bool", "timestamp", "value")},
+    _NULL: _Loader.construct_yaml_null,
+    _TAG + "seq": _Loader.construct_yaml_seq,
+    _TAG + "map": _Loader.mapping,
+    None: _Loader.unknown_tag,
+}
 
 
 def _refuse_oversized(text: bytes | str) -> None:
@@ -87,7 +105,7 @@ def parse_yaml(text: bytes | str, file: Path | None = None) -> Any:
         loader = _Loader(text)
         loader.file = file
         return loader.get_single_data()
-    except yaml.reader.ReaderError as error:
+    except (yaml.reader.ReaderError, UnicodeEncodeError) as error:
         raise InputError(f"{file or text!s}: {error.reason}. Give a YAML file, saved as UTF-8.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -95,7 +113,9 @@ def parse_yaml(text: bytes | str, file: Path | None = None) -> Any:
         problem = getattr(error, "problem", None) or error
         lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
         # Quoting the line shows up a tab or a no-break space.
-        quoted = f" The line reads {lines[mark.line][:80]!r}." if mark and mark.line < len(lines) else ""
+        quoted = (
+            f" The line reads {lines[mark.line][:MAX_QUOTED]!r}." if mark and mark.line < len(lines) else ""
+        )
         raise InputError(f"{where}: this cannot be read as YAML: {problem}.{quoted}") from None
 
 
@@ -137,10 +157,18 @@ def read_document(
         document, _chain = _read_file(path), (*_chain, path.resolve())
     else:
         document = dict(source)
+    refuse_blanks(key for key in document if key == "extends")
     base = document.pop("extends", None)
     if base is not None and (not isinstance(base, str | Path | Mapping | BaseModel) or "\0" in str(base)):
         raise InputError(f"{name_of(source)}: extends: give the path of one file.")
     return extend({} if base is None else read_document(base, extend, _chain), document)
+
+
+def refuse_blanks(keys: Iterable[object]) -> None:
+    """A key with nothing after it is more likely unfinished than meant as null."""
+    for key in keys:
+        if isinstance(key, Written) and key.blank:
+            raise InputError(f"{key.place}: {key}: this is blank. Give it a value, or remove the key.")
 
 
 def parse_overrides(overrides: Overrides) -> Document:
@@ -149,7 +177,7 @@ def parse_overrides(overrides: Overrides) -> Document:
     parsed = {}
     for setting in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, value = setting.partition("=")
-        if not equals:
+        if not equals or not value.strip():
             raise InputError(f"--set {setting}: write it as key.path=value.")
         parsed[key.strip()] = parse_yaml(value)
     return parsed
@@ -212,10 +240,10 @@ def validate(schema: type[Schema], document: Document, name: str) -> Schema:
             elif error["type"] == "float_parsing" and (percent := re.fullmatch(_PERCENT, culprit)):
                 problem = f"write {culprit} as {float(percent[1]) / 100:g}"
             elif not cause and isinstance(culprit, str):
-                problem += f", not '{culprit}'"
-            where = f"{culprit.file}, line {culprit.line}" if getattr(culprit, "file", None) else name
+                problem += f", not {culprit[:MAX_QUOTED]!r}"
+            where = culprit.place if getattr(culprit, "file", None) else name
             path = ".".join(str(key) for key in keys if "[" not in str(key))
-            lines[": ".join(filter(None, [where, path, problem]))] = None
+            lines[": ".join(filter(None, [where, path, problem])).replace("\n", " ")] = None
         raise InputError("\n".join(lines)) from None
 
 

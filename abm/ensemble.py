@@ -86,6 +86,7 @@ class Ensemble(MarketModel):
         crowd.population = people = copy(market.population)
         for name in ("keys", "local", "segment", "purchase_rate"):
             setattr(people, name, getattr(people, name)[rows])
+        people.stays = None if people.stays is None else people.stays[rows]
         people.table, people.edges = people.table.filter(NUMBERS).iloc[rows], people.edges * count
         crowd.home_store = market.home_store[rows]
         if any(term.name == "social" for term in self.terms):
@@ -131,7 +132,7 @@ class Ensemble(MarketModel):
             arrivals(market.population.keys, *rates, luck, first, first + self.people)
             for luck, first in zip(lucks, self._firsts(), strict=True)
         )
-        consumer, key = map(np.concatenate, zip(*parts, strict=True))
+        consumer, key = self.of_those_present(*map(np.concatenate, zip(*parts, strict=True)))
         return [Occasions(self.day, consumer, market.home_store[consumer], key, 0)] * bool(len(key))
 
     def block(self, occasions: Occasions) -> Block:

@@ -10,17 +10,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from abm import memory
 from abm.behavior import Coefficients
 from abm.catalog import Catalog
 from abm.errors import InputError, blame
 from abm.events import Event, Launch
+from abm.idle import refuse_idle
 from abm.network import build_network
 from abm.occasions import Purchases
 from abm.population import Population
 from abm.randomness import keys_of
-from abm.scenario import ScenarioSource, load_scenario
+from abm.scenario import MAX_RATE, ScenarioSource, load_scenario
 from abm.tables import read_table
-from abm.terms import Term, TermKey
+from abm.terms import Term, TermKey, term_class
+from abm.terms.ideal_point import IdealPoint
 from abm.timeline import Timeline
 from abm.worlds.delivery import Delivery
 from abm.worlds.spec import DeliverySpec
@@ -40,36 +43,65 @@ class Market:
                 raise InputError(
                     f"steps × products × segments may be {MAX_SALES_CELLS:,} at most. Run fewer steps."
                 )
-            with blame("consumers"):
-                self.population = Population(scenario, self.catalog)
-            self.segments = self.population.segments
-            self.product_keys = keys_of(self.catalog.ids).astype(np.uint32)
-            self._read_stores()
             behaviors = [segment.over(scenario.behavior) for segment in scenario.segments.values()]
             appeal = bool(np.isfinite(self.catalog.numbers("appeal")).any())
             self.coefficients = Coefficients.of(behaviors or [scenario.behavior], appeal)
+            if count := scenario.consumers.count:  # before they are made
+                self._require_room(
+                    count, count * min(scenario.consumers.purchase_rate, MAX_RATE * scenario.step_days)
+                )
+            with blame("consumers"):
+                self.population = Population(scenario, self.catalog)
+            self._require_room(len(self.population), self.population.purchase_rate.sum())
+            self.segments = self.population.segments
+            self.product_keys = keys_of(self.catalog.ids).astype(np.uint32)
+            self._read_stores()
             self.timeline = Timeline(self)
             self.delivery = Delivery(self, scenario.delivery or DeliverySpec()) if scenario.delivers else None
+            refuse_idle(self)
         self._warm: dict[TermKey, Term] = {}
 
-    def _read_stores(self) -> None:
-        scenario, catalog = self.scenario, self.catalog
-        parts = [pd.DataFrame({"store": [], "product": []}, dtype=str).assign(price=np.nan)]
+    def _require_room(self, consumers: int, purchases: float) -> None:
+        """`purchases` are those of one step."""
+        scenario, kinds = self.scenario, [term_class(key.name) for key in self.coefficients.terms]
+        with blame("network"):
+            links = scenario.network.count_links(consumers) * any(kind.reads_network for kind in kinds)
+        occasions = consumers if scenario.consumers.arrivals == "daily" else purchases / scenario.step_days
+        dimensions = len(self.catalog.space.names) if IdealPoint in kinds else 0
+        cells = scenario.steps * len(self.catalog) * max(1, len(scenario.segments))
+        needs = {
+            "Give fewer consumers.": consumers * memory.CONSUMER_BYTES,
+            "Give fewer consumers, or a lower `purchase_rate`.": occasions * memory.OCCASION_BYTES,
+            "Give fewer consumers, or fewer `attributes`.": consumers * dimensions * memory.DIMENSION_BYTES,
+            "Lower `network.degree`, or use kind: complete.": links * memory.LINK_BYTES,
+            "Run fewer steps.": cells * memory.SALES_CELL_BYTES,
+        }
+        memory.require_memory(needs)
+
+    def _read_shelves(self) -> pd.DataFrame:
+        """Store, product and price: `shelves`, with what `stores` says of the same stores laid over it."""
+        scenario, ids = self.scenario, ["store", "product"]
+        shelves = pd.DataFrame({"store": [], "product": []}, dtype=str).assign(price=np.nan)
         if scenario.shelves is not None:
-            ids = ["store", "product"]
-            parts.append(
-                read_table(scenario.shelves, ids=ids, numbers=["price"], required=ids, name="shelves")
-            )
-        for name, store in scenario.stores.items():
-            if store.products is not None or store.prices:
-                carried = catalog.ids[catalog.listed] if store.products is None else store.products
-                products = pd.Series(list(dict.fromkeys([*carried, *store.prices])), dtype=str)
-                parts.append(
-                    pd.DataFrame({"store": name, "product": products, "price": products.map(store.prices)})
-                )
-        listed = pd.concat(parts, ignore_index=True)
-        if (listed["price"] <= 0).any():
+            table = read_table(scenario.shelves, ids=ids, numbers=["price"], required=ids, name="shelves")
+            shelves = table.reindex(columns=shelves.columns).drop_duplicates()
+        if (shelves["price"] <= 0).any():
             raise InputError("shelves: every price must be above 0.")
+        priced = shelves.dropna()
+        for store, product in priced.loc[priced.duplicated(ids), ids][:1].to_numpy():
+            raise InputError(f"shelves: '{product}' has two prices in store '{store}'. Keep one.")
+        own = {name: store for name, store in scenario.stores.items() if store.products or store.prices}
+        parts = [shelves[~shelves["store"].isin(own)]]
+        for name, store in own.items():
+            before = shelves[shelves["store"] == name].groupby("product")["price"].first()
+            usual = before.index if len(before) else self.catalog.ids[self.catalog.listed]
+            products = pd.Series(list(dict.fromkeys([*(store.products or usual), *store.prices])), dtype=str)
+            price = products.map(before.to_dict() | store.prices).astype(float)
+            parts.append(pd.DataFrame({"store": name, "product": products, "price": price}))
+        return pd.concat(parts, ignore_index=True)
+
+    def _read_stores(self) -> None:
+        scenario, catalog, listed = self.scenario, self.catalog, self._read_shelves()
         shares = dict.fromkeys(listed["store"].unique(), 1.0) | {
             n: s.share for n, s in scenario.stores.items()
         }
@@ -84,6 +116,13 @@ class Market:
             self.assortment = listed.assign(
                 store=self.stores.get_indexer(listed["store"]), product=catalog.rows(listed["product"])
             )
+
+    @cached_property
+    def priced(self) -> np.ndarray:
+        """Which products have a regular price, in any store."""
+        priced = np.isfinite(self.catalog.price)
+        priced[self.assortment.dropna(subset="price")["product"]] = True
+        return priced
 
     @cached_property
     def _history(self) -> pd.DataFrame:

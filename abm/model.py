@@ -28,6 +28,7 @@ from abm.sales import MEASURES, Sales
 from abm.scenario import Behavior, ScenarioSource, load_scenario
 from abm.shelf import Shelf
 from abm.terms import TERMS, Appeal
+from abm.turns import HOOKS, Turns
 from abm.values import Values, as_values
 from abm.worlds.outcomes import World
 
@@ -46,6 +47,16 @@ def _setting_path(name: str) -> str:
     return f"behavior.{name}" if name in Behavior.known_keys() else name
 
 
+def _seed(rng: Any, seed: int | None) -> int | None:
+    if rng is None:
+        return seed
+    if seed is not None:
+        raise InputError("Give `rng` or `seed`, not both.")
+    return int(
+        rng if isinstance(rng, int | float | np.number) else np.random.default_rng(rng).integers(1 << 63)
+    )
+
+
 def coefficient_errors(market: Market, replicate: int) -> dict[str, float]:
     """A replicate's draw of how far a fit's coefficients are from the truth."""
     spec, luck = market.scenario, stream(market.scenario.seed, replicate, "coefficients")
@@ -62,15 +73,15 @@ def appeal_errors(market: Market, replicate: int) -> np.ndarray:
 class MarketModel(mesa.Model):
     """A market of consumers, stepped a week or a day at a time.
 
-    `rng` replaces the scenario's seed, and `replicate` changes the luck alone. Further keywords set a
-    weight, a parameter or a key of the scenario: `MarketModel("grocery.yaml", price=0.4, steps=10)`.
+    `rng` or `seed` replaces the scenario's seed, and `replicate` changes the luck alone. Further keywords set
+    a weight, a parameter or a key of the scenario: `MarketModel("grocery.yaml", price=0.4, steps=10)`.
     With `uncertain`, each replicate also draws its own coefficients from a fitted market's uncertainty.
     """
 
     def __init__(
         self,
         scenario: ScenarioSource | Market,
-        rng: int | None = None,
+        rng: int | np.random.Generator | np.random.SeedSequence | None = None,
         *,
         replicate: int = 0,
         uncertain: bool = False,
@@ -78,13 +89,15 @@ class MarketModel(mesa.Model):
         coefficients: Coefficients | None = None,
         **kwargs: Any,  # SolaraViz accepts further keywords under this name only
     ) -> None:
+        seed = _seed(rng, kwargs.pop("seed", None))  # Mesa 3.5's batch_run overwrites a named `seed`
         changes = parse_overrides(overrides) | {_setting_path(name): value for name, value in kwargs.items()}
-        if not isinstance(scenario, Market) or changes or rng is not None:
+        if not isinstance(scenario, Market) or changes or seed is not None:
             source = scenario.scenario if isinstance(scenario, Market) else scenario
-            scenario = Market(load_scenario(source, changes, seed=None if rng is None else int(rng)))
+            scenario = Market(load_scenario(source, changes, seed))
         self.market = market = scenario
         _free_finished_models(len(market.population))
         self.replicate, self.day = replicate, 0
+        self.step = self._whole_step  # type: ignore[method-assign]  # Mesa takes this as the model's step
         super().__init__(rng=int(self.luck("mesa")))
         self._scenario = None  # else Mesa 3.5's SolaraViz resets with a `scenario` of its own kind
         errors = coefficient_errors(market, replicate) if uncertain else {}
@@ -107,6 +120,9 @@ class MarketModel(mesa.Model):
         self.last_product = np.full(len(market.population), NOTHING, np.int32)
         self.views: dict[int, Consumer] = {}
         self.own_choosers: set[int] = set()
+        self.turns = Turns()
+        self.removed: set[int] = set()
+        self._further_agents = 0
         self._all_viewed = False
         totals = {name: partial(_latest_total, measure=i) for i, name in enumerate(MEASURES)}
         self.datacollector = mesa.DataCollector({"step": "current_step", **totals})
@@ -119,6 +135,12 @@ class MarketModel(mesa.Model):
         """How many steps have run."""
         return len(self.sales.totals)
 
+    def _whole_step(self, *args: Any, **kwargs: Any) -> None:
+        type(self).step(self, *args, **kwargs)
+        self.turns.end_step()
+        if self.running and not self.day:
+            raise InputError(f"{type(self).__name__}.step must call super().step(), where consumers shop.")
+
     def step(self) -> None:
         spec = self.market.scenario
         for term in self.terms if spec.world is None and spec.history is None else ():
@@ -126,10 +148,12 @@ class MarketModel(mesa.Model):
                 raise InputError(
                     f"{spec.origin}: `{term.name}` has no outcomes to learn from. Add a `world`."
                 )
+        self.turns.take(self.random)
         self.sales.open_step()
         for _ in range(self.market.scenario.step_days):
             self.run_day()
-        self.running = self.current_step < self.market.scenario.steps
+        if self.current_step >= spec.steps:
+            self.running = False
         self.datacollector.collect(self)
 
     def metrics(self) -> pd.DataFrame:
@@ -169,6 +193,7 @@ class MarketModel(mesa.Model):
                 firsts = range(0, count, ARRIVAL_RANGE)
                 parts = in_threads(lambda first: arrive(first, min(first + ARRIVAL_RANGE, count)), firsts)
                 consumer, key = map(np.concatenate, zip(*parts, strict=True))
+        consumer, key = self.of_those_present(consumer, key)
         if market.delivery:
             rows, where = market.delivery.whereabouts(self.day, consumer, self.luck("journeys"))
             consumer, key = consumer[rows], key[rows]
@@ -181,6 +206,17 @@ class MarketModel(mesa.Model):
             for local, (first, last) in enumerate(pairwise(edges))
             if first < last
         ]
+
+    def of_those_present(self, consumer: np.ndarray, key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The occasions of consumers who have joined the market, and not left it."""
+        stays = self.market.population.stays
+        if stays is None and not self.removed:
+            return consumer, key
+        present = ~np.isin(consumer, np.fromiter(self.removed, np.int32))
+        if stays is not None:
+            joins, leaves = stays.take(consumer, axis=0).T
+            present &= (joins <= self.day) & (self.day < leaves)
+        return consumer[present], key[present]
 
     def _split(self, occasions: Occasions) -> list[Occasions]:
         products = self.market.catalog.slices[occasions.local]
@@ -232,7 +268,8 @@ class MarketModel(mesa.Model):
         for i in (
             np.flatnonzero(np.isin(block.consumer, list(self.own_choosers))) if self.own_choosers else ()
         ):
-            column[i] = self.views[block.consumer[i]].decide(block.take(slice(i, i + 1)), column[i])
+            if agent := self.views.get(block.consumer[i]):  # an earlier choice of today may have removed it
+                column[i] = agent.decide(block.take(slice(i, i + 1)), column[i])
         if self.platform and self._metrics:
             self._metrics.record_visits(block, liked, column, self.platform.spec.slots)
         if column.min() == NOTHING:
@@ -304,13 +341,50 @@ class MarketModel(mesa.Model):
     def consumer(self, customer: str | int) -> Consumer:
         """The agent with this id."""
         row = int(self.market.population.rows([str(customer)])[0])
+        if row in self.removed:
+            raise InputError(f"Customer '{customer}' has been removed from this market.")
         return self.views.get(row) or Consumer(self, customer)
+
+    def register_agent(self, agent: mesa.Agent) -> None:
+        super().register_agent(agent)
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)  # Mesa 3.3 would keep the model alive for ever
+        if isinstance(agent, Consumer):
+            self._seat(agent)
+        else:
+            self._further_agents += 1
+            agent.unique_id = len(self.market.population) + self._further_agents
+        for name in HOOKS:
+            if getattr(type(agent), name) not in (getattr(mesa.Agent, name), getattr(Consumer, name)):
+                self.turns.add(agent, name, getattr(agent, name))
+
+    def _seat(self, agent: Consumer) -> None:
+        """It takes the place of its customer's earlier agent."""
+        row, earlier = agent.row, self.views.get(agent.row)
+        agent.unique_id, self.views[row] = row + 1, agent
+        if earlier is not None:
+            earlier.remove()
+        self.removed.discard(row)
+        self.own_choosers.discard(row)
+        if type(agent).choose is not Consumer.choose:
+            self.own_choosers.add(row)
+
+    def deregister_agent(self, agent: mesa.Agent) -> None:
+        super().deregister_agent(agent)
+        self.turns.remove(agent)
+        if isinstance(agent, Consumer) and self.views.get(agent.row) is agent:
+            del self.views[agent.row]
+            self.own_choosers.discard(agent.row)
+            self.removed.add(agent.row)
+
+    def remove_all_agents(self) -> None:
+        self._view_everyone()
+        super().remove_all_agents()
 
     def _view_everyone(self) -> None:
         if not getattr(self, "_all_viewed", True):
             self._all_viewed = True
             for row, customer in enumerate(self.market.population.ids):
-                if row not in self.views:
+                if row not in self.views and row not in self.removed:
                     Consumer(self, customer)
 
     @property

@@ -20,7 +20,17 @@ if TYPE_CHECKING:
 
 MAX_LINKS = 400_000_000
 Edges = tuple[np.ndarray, np.ndarray]
-_NOT_TRAITS = ("customer", "market", "purchase_rate", "buy_probability", "quantity", "segment", "counted")
+_NOT_TRAITS = (
+    "customer",
+    "market",
+    "purchase_rate",
+    "buy_probability",
+    "quantity",
+    "segment",
+    "counted",
+    "first_step",
+    "last_step",
+)
 
 
 class NetworkSpec(Strict):
@@ -47,6 +57,17 @@ class NetworkSpec(Strict):
         if self.kind != "edges" and self.edges is not None:
             raise ValueError(f"a {self.kind} network has no use for `edges`. Remove `kind` or `edges`")
         return self
+
+    @property
+    def is_generated(self) -> bool:
+        return self.kind not in ("complete", "edges", "none")
+
+    def count_links(self, consumers: int) -> int:
+        """About how many are generated, counted from both ends."""
+        links = consumers * self.degree if self.is_generated else 0
+        if links > MAX_LINKS:
+            raise InputError(f"this makes over {MAX_LINKS:,} links. Lower `degree`, or use kind: complete.")
+        return links
 
 
 def _small_world(count: int, spec: NetworkSpec, generator: np.random.Generator) -> Edges:
@@ -118,8 +139,6 @@ def _traits(population: "Population", spec: NetworkSpec, seed: int) -> np.ndarra
 
 
 def _generate(spec: NetworkSpec, population: "Population", seed: int) -> Edges:
-    if len(population) * spec.degree > MAX_LINKS:
-        raise InputError(f"this makes over {MAX_LINKS:,} links. Lower `degree`, or use kind: complete.")
     generators = {"small_world": _small_world, "random": _random, "scale_free": _scale_free}
     points = None
     if spec.kind not in generators:

@@ -8,11 +8,11 @@ import pandas as pd
 from abm.catalog import Catalog
 from abm.errors import InputError, blame, positions_of
 from abm.randomness import categorical, keys_of, mix, normal, uniform
-from abm.scenario import MAX_CONSUMERS, MAX_RATE, Scenario
+from abm.scenario import MAX_CONSUMERS, MAX_RATE, MAX_STEPS, Scenario
 from abm.tables import read_table, snake_case
 from abm.worlds.spec import LEVELS
 
-NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y", "first_step", "counted"]
+NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y", "first_step", "last_step", "counted"]
 
 
 class Population:
@@ -35,6 +35,8 @@ class Population:
         self.segments = pd.Index(list(scenario.segments) or ["all"], name="segment")
         self.segment = self._assign_segments()
         self.purchase_rate = self._rates()
+        self.stays = self._stays()
+        """(consumers, 2): each one's first day, and the day after their last. None if all stay throughout."""
 
     def _read_table(self) -> None:
         labels = ["customer", "segment", "store", "market", *map(snake_case, self._scenario.categories)]
@@ -47,11 +49,10 @@ class Population:
             raise InputError(f"customer '{repeated}' is listed twice.")
         table = table.sort_values("customer")
         keys = keys_of(table["customer"])
+        sizes = np.bincount(self._catalog.local, self._catalog.listed)
+        local = categorical(sizes, keys, self._scenario.seed, "market")
         if "market" in table and len(markets) > 1:
-            local = positions_of(table["market"], markets, "market")
-        else:
-            sizes = np.bincount(self._catalog.local, self._catalog.listed)
-            local = categorical(sizes, keys, self._scenario.seed, "market")
+            local[table["market"].notna()] = positions_of(table["market"].dropna(), markets, "market")
         order = np.argsort(local, kind="stable")
         self.table, self.keys = table.iloc[order].reset_index(drop=True), keys[order]
         self.local = local[order].astype(np.int32)
@@ -81,6 +82,9 @@ class Population:
             raise InputError(f"the {name} of '{self.ids[row]}' is {values[row]:g}. Give {low:g} to {high:g}.")
         return values
 
+    def all_have(self, column: str) -> bool:
+        return column in self.table and bool(self.table[column].notna().all())
+
     def assign(self, column: str, names: pd.Index, shares: np.ndarray) -> np.ndarray:
         """Each consumer's place among `names`: as the table says, or else drawn by `shares`."""
         assigned = np.zeros(len(self), np.int32)
@@ -98,11 +102,13 @@ class Population:
         shares = np.array([segment.share for segment in self._scenario.segments.values()] or [1.0])
         shares = shares / (shares.sum() or 1)
         columns = [snake_case(f"segment {name}") for name in self.segments]
-        if not set(columns) <= set(self.table):
+        if len(columns) == 1 or not set(columns) & set(self.table):
             return shares
-        return np.column_stack(
-            [self.numbers(c, share, 0, 1) for c, share in zip(columns, shares, strict=True)]
-        )
+        given = np.column_stack([self.numbers(column, np.nan, 0, 1) for column in columns])
+        # The segments that a consumer has no chance for divide what is left, by their shares.
+        left, open_shares = (1 - np.nansum(given, axis=1, keepdims=True)).clip(0), np.isnan(given) * shares
+        divided = left * open_shares / open_shares.sum(axis=1, keepdims=True).clip(1e-300)
+        return np.where(np.isnan(given), divided, given)
 
     def _assign_segments(self) -> np.ndarray:
         if not self._scenario.segments:
@@ -116,23 +122,53 @@ class Population:
             rates = rates * np.exp(spread * normal(self.keys, self._scenario.seed, "rate") - spread**2 / 2)
         return np.minimum(rates, most)
 
+    def _stays(self) -> np.ndarray | None:
+        scenario = self._scenario
+        newcomers = scenario.delivery.newcomers if scenario.delivery else 0
+        if not newcomers and not {"first_step", "last_step"} & set(self.table):
+            return None
+        first, last = (
+            self.numbers("first_step", np.nan, 1, np.inf),
+            self.numbers("last_step", np.inf, 0, np.inf),
+        )
+        for row in np.flatnonzero(last < first)[:1]:
+            raise InputError(f"the last_step of '{self.ids[row]}' is before their first_step.")
+        draw = uniform(self.keys, scenario.seed, "newcomer") / (newcomers or 1e-20)
+        drawn = np.where(draw < 1, draw * scenario.steps, 0)
+        steps = np.column_stack([np.where(np.isnan(first), drawn, first - 1), last])
+        return (steps.clip(max=MAX_STEPS) * scenario.step_days).astype(np.int32)
+
     @cached_property
     def location(self) -> np.ndarray:
         """The table's `x` and `y`, or else places drawn in the unit square."""
-        if {"x", "y"} <= set(self.table):
-            places = self.table[["x", "y"]]
-            return places.fillna(places.mean()).fillna(0).to_numpy(float)
-        return np.column_stack([uniform(self.keys, self._scenario.seed, axis) for axis in "xy"])
+        drawn = np.column_stack([uniform(self.keys, self._scenario.seed, axis) for axis in "xy"])
+        given = self.table.reindex(columns=["x", "y"]).to_numpy(float)
+        return np.where(np.isnan(given), drawn, given)
 
     @cached_property
     def ideal_points(self) -> np.ndarray | None:
-        """Points in attribute space, or None where they are to be estimated from purchases."""
-        source, space = self._scenario.consumers.ideal_points, self._catalog.space
+        """Points in attribute space. Those left to estimate from purchases are NaN; None if all are."""
+        source, estimated = self._scenario.consumers.ideal_points, self._scenario.history is not None
         if source is None:
-            estimated = self._scenario.history is not None
-            return None if estimated else space.draw_points(self.keys, self._scenario.seed)
+            return None if estimated else self.unknown_points()
+        points = self.unknown_points()
+        if estimated:
+            points[:] = np.nan
         with blame("consumers.ideal_points"):
-            table = read_table(source, ids=["customer", "brand"], required=["customer"], name="ideal_points")
-            points = np.zeros((len(self), space.positions.shape[1]), np.float32)
-            points[self.rows(table["customer"])] = space.read_points(table.drop(columns="customer"))
+            labels = ["customer", "brand", *map(snake_case, self._scenario.categories)]
+            table = read_table(source, ids=labels, required=["customer"], name="ideal_points")
+            for repeated in table["customer"][table["customer"].duplicated()][:1]:
+                raise InputError(f"customer '{repeated}' is listed twice.")
+            rows, cells = self.rows(table["customer"]), table.drop(columns="customer")
+            if not self._scenario.is_fitted:  # a fit keeps the user's table, whatever else that describes
+                self._catalog.require_known(cells)
+            filled = cells.notna().any(axis=1).to_numpy()
+            points[rows[filled]] = self._catalog.space.read_points(cells)[filled]
         return points
+
+    def unknown_points(self) -> np.ndarray:
+        """The ideal points of consumers of whom nothing is known."""
+        space = self._catalog.space
+        if self._scenario.draws_tastes:
+            return space.draw_points(self.keys, self._scenario.seed)
+        return np.zeros((len(self), space.positions.shape[1]), np.float32)

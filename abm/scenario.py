@@ -1,13 +1,14 @@
 """The schema of a scenario file."""
 
-from collections.abc import Collection, Mapping
-from datetime import date
+from collections.abc import Collection, Iterator, Mapping
+from datetime import date, timedelta
+from itertools import accumulate
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from abm.behavior import Behavior, Segment, Uncertainty, extend_behavior
 from abm.documents import (
@@ -18,12 +19,15 @@ from abm.documents import (
     override,
     parse_overrides,
     read_document,
+    refuse_blanks,
     validate,
 )
-from abm.events import AnyEvent
+from abm.errors import suggest
+from abm.events import AnyEvent, Event
 from abm.network import NetworkSpec
 from abm.platform.spec import PlatformSpec
 from abm.schema import Names, Strict, TableSource
+from abm.terms import TERMS
 from abm.worlds.spec import DeliverySpec, WorldSpec
 
 FORMAT = 1
@@ -33,6 +37,12 @@ MAX_STEPS = 20_000
 MAX_RATE = 100  # occasions per consumer per day
 MAX_QUANTITY = 1_000_000  # counted units per purchase
 PRODUCT_WAYS = {"table", "generate", "restaurants", "grid"}
+MADE_UP_SETTINGS = {  # and the ways that read each
+    "brands": ["generate"],
+    "markets": ["generate", "restaurants", "grid"],
+    "districts": ["restaurants"],
+    "turnover": ["restaurants"],
+}
 
 
 class ProductsSpec(Strict):
@@ -69,17 +79,21 @@ class ConsumersSpec(Strict):
     count: int | None = Field(None, ge=1, le=MAX_CONSUMERS)
     """Make up this many consumers, in place of a table."""
     table: TableSource | None = None
-    """A row per consumer: `customer`, then `purchase_rate`, `segment`, `store`, `market`, `x`, `y` and
-    demographics, all optional."""
+    """A row per consumer: `customer`, then `purchase_rate`, `segment`, `store`, `market`, `x`, `y`,
+    `first_step`, `last_step` and demographics, all optional. A blank cell counts as not given."""
     purchase_rate: float = Field(0.5, ge=0)
     """Purchases per consumer per step, at the regular shelf."""
     rate_spread: float = Field(0, ge=0, le=3)
     """How much consumers' rates differ: the standard deviation of their logarithm."""
     arrivals: Literal["random", "daily"] = "random"
-    """`random` is a Poisson process; `daily` gives everyone exactly one occasion a day, as in a lab task."""
+    """`random` is a Poisson process; `daily` gives everyone exactly one occasion a day, as in a lab task,
+    whatever their `purchase_rate`."""
     ideal_points: TableSource | None = None
-    """`customer`, and a column per numeric attribute or `attribute=level`. Without it, ideal points are
-    estimated from `history`, or drawn at random if there is none."""
+    """`customer`, and a column per numeric attribute or `attribute=level`. The ideal point of a consumer who
+    is not listed is estimated from their `history`."""
+    unknown_tastes: Literal["drawn", "average"] | None = None
+    """The ideal point of a consumer who has neither: `drawn` at random, or at the `average` product. A fitted
+    market takes the average, as its fit did, and any other draws."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -91,8 +105,8 @@ class ConsumersSpec(Strict):
 class Store(Strict):
     share: float = Field(1, ge=0)
     """Its share of the consumers who have no `store` of their own, relative to the other stores'."""
-    products: Names | None = None
-    """What it carries; everything if this is left out."""
+    products: Annotated[Names, Field(min_length=1)] | None = None
+    """What it carries; if this is left out, what `shelves` lists for it, or else everything."""
     prices: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012
     """Its own regular prices, by product."""
 
@@ -199,6 +213,43 @@ class Scenario(Strict):
     """Changes to the shelf. A file that `extends` another adds its events to that one's."""
 
     _origin: str = PrivateAttr("The scenario")
+    _layers: dict[str, int] = PrivateAttr(default_factory=dict)
+    _written_events: list[Event] = PrivateAttr(default_factory=list)
+
+    @field_validator("uncertainty")
+    @classmethod
+    def _of_known_coefficients(cls, uncertainty: Uncertainty | None) -> Uncertainty | None:
+        known = [*TERMS, "attraction", "quantity_elasticity"]
+        for name in uncertainty.names if uncertainty else ():
+            if name.partition(":")[0] not in known:
+                raise ValueError(f"there is no coefficient '{name}'. {suggest(name, known)}")
+        return uncertainty
+
+    @model_validator(mode="after")
+    def _ends_within_the_calendar(self) -> Self:
+        if self.start and date.max - self.start < timedelta(self.steps * self.step_days):
+            raise ValueError(f"start: a run from {self.start} would end after the year 9999. Check the date")
+        return self
+
+    def layer_of(self, key: str) -> int:
+        """The last file that wrote this `key.path`, counted from 1 with `--set` last; 0 if none did."""
+        return self._layers.get(key, 0)
+
+    def event_keys(self) -> dict[int, str]:
+        """By its `id`, the key of each event that was read, rather than added by a study."""
+        return {id(event): f"events.{number}" for number, event in enumerate(self._written_events)}
+
+    @property
+    def is_fitted(self) -> bool:
+        """Format 1 has no mark of a calibration's work, but that always pins these references down."""
+        pinned = self.scales.price is not None and bool({"attributes", "categories"} & self.model_fields_set)
+        return pinned and self.products.table is not None
+
+    @property
+    def draws_tastes(self) -> bool:
+        if self.consumers.unknown_tastes:
+            return self.consumers.unknown_tastes == "drawn"
+        return not (self.is_fitted and self.consumers.table is not None and self.history is not None)
 
     @property
     def origin(self) -> str:
@@ -233,12 +284,39 @@ def _extend(base: Document, changes: Document) -> Document:
     for section, ways in (("products", PRODUCT_WAYS), ("consumers", {"table", "count"})):
         old, new = _table_or_section(base.get(section)), _table_or_section(changes.get(section))
         if isinstance(old, dict) and isinstance(new, dict):
-            merged[section] = {k: v for k, v in old.items() if k not in ways or not ways & new.keys()} | new
+            if chosen := ways & new.keys():
+                outdated = ways | {
+                    key for key, made_by in MADE_UP_SETTINGS.items() if chosen.isdisjoint(made_by)
+                }
+                old = {key: value for key, value in old.items() if key not in outdated}
+            merged[section] = old | new
     if isinstance(base.get("events"), list) and isinstance(changes.get("events"), list):
         merged["events"] = base["events"] + changes["events"]
     if isinstance(merged.get("behavior", {}), dict):
         merged["behavior"] = extend_behavior(base.get("behavior"), changes.get("behavior", {}))
     return _relinked(merged, changes["network"] if isinstance(changes.get("network"), dict) else ())
+
+
+def _keys_in(node: Any, path: str = "") -> Iterator[str]:
+    """The path of every key in a section, at any depth. Only a table's cells may be blank."""
+    if path in ("products", "consumers"):
+        node = _table_or_section(node)
+    if path == "events" and isinstance(node, list):
+        refuse_blanks(key for event in node if isinstance(event, dict) for key in event)
+    if isinstance(node, dict):
+        refuse_blanks(node)
+        for key, value in node.items():
+            yield (inner := f"{path}.{key}" if path else str(key))
+            yield from _keys_in(value, inner)
+
+
+def _leading_to(key: str) -> Iterator[str]:
+    """`a`, `a.b` and `a.b.c`."""
+    return accumulate(key.split("."), "{}.{}".format)
+
+
+def _count_events(document: Document) -> int:
+    return len(events) if isinstance(events := document.get("events"), list) else 0
 
 
 def load_scenario(source: ScenarioSource, overrides: Overrides = (), seed: int | None = None) -> Scenario:
@@ -247,9 +325,23 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = (), seed: int |
         return source
     name = source.origin if isinstance(source, Scenario) else name_of(source, "The scenario")
     changes = parse_overrides(overrides) | ({} if seed is None else {"seed": seed})
-    document = override(read_document(source, _extend), changes)
+    layers = dict(source._layers) if isinstance(source, Scenario) else {}
+
+    def add_layer(keys: list[str]) -> None:
+        layers.update(dict.fromkeys(keys, max(layers.values(), default=0) + 1))
+
+    def extend(base: Document, own: Document) -> Document:
+        merged = _extend(base, own)
+        added = range(_count_events(base), _count_events(merged))
+        add_layer([*_keys_in(own), *(f"events.{number}" for number in added)])
+        return merged
+
+    document = override(read_document(source, extend), changes)
+    rewritten = range(_count_events(document) if "events" in changes else 0)
+    paths = [path for key, value in changes.items() for path in (*_leading_to(key), *_keys_in(value, key))]
+    add_layer([*paths, *(f"events.{number}" for number in rewritten)])
     scenario = validate(
         Scenario, _relinked(document, [key.removeprefix("network.") for key in changes]), name
     )
-    scenario._origin = name
+    scenario._origin, scenario._layers, scenario._written_events = name, layers, list(scenario.events)
     return scenario

@@ -27,6 +27,11 @@ class Written(str):
 
     file: Path | None = None
     line: int = 0
+    blank: bool = False  # of a key: nothing stands after its colon
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.line}" if self.file else "--set"
 
 
 class UnknownKey(ValueError):

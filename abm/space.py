@@ -71,7 +71,15 @@ class AttributeSpace:
 
     def read_points(self, table: pd.DataFrame) -> np.ndarray:
         """Ideal points from a table. A category may be one column that names each consumer's favourite."""
-        table = pd.get_dummies(table, prefix_sep="=", dtype=float).rename(columns=snake_case)
+        favourites = {
+            name: table[attribute].eq(level).astype(float).where(table[attribute].notna())
+            for name in self.names
+            for attribute, _, level in [name.partition("=")]
+            if level and attribute in table
+        }
+        table = pd.DataFrame(favourites | dict(table.select_dtypes("number")), table.index).rename(
+            columns=snake_case
+        )
         wanted = [snake_case(name) for name in self.names]
         if wanted and not set(wanted) & set(table):
             raise InputError(f"no column is an attribute of the products. {suggest('', self.names)}")

@@ -9,6 +9,8 @@ import pandas as pd
 
 from abm.errors import InputError, blame, positions_of
 from abm.events import Event, Launch
+from abm.memory import SHELF_CELL_BYTES, TARGET_BYTES, require_memory
+from abm.scenario import MAX_STEPS
 from abm.shelf import Shelf
 
 if TYPE_CHECKING:
@@ -42,6 +44,10 @@ class Timeline:
     def __init__(self, market: "Market") -> None:
         self.market = market
         self.events = []
+        sweeping = sum(
+            not (e.products or e.brand or e.where or isinstance(e, Launch)) for e in market.scenario.events
+        )
+        require_memory({"Give fewer events for all products.": sweeping * len(market.catalog) * TARGET_BYTES})
         for number, event in enumerate(market.scenario.events):
             with blame(f"events.{number} ({event.kind})"):
                 self.events.append(self._schedule(event))
@@ -57,11 +63,21 @@ class Timeline:
         last = FOREVER if event.end is None else market.day_of(event.end, last=True)
         if last < first:
             raise InputError(f"it ends ({event.end}) before it starts ({event.start}).")
+        if last < 0:
+            raise InputError(
+                f"it ends ({event.end}) before the market starts ({market.scenario.start}), so it has no "
+                "effect. Give a later date, or a step number."
+            )
+        if first >= MAX_STEPS * market.scenario.step_days:
+            raise InputError(
+                f"it starts after step {MAX_STEPS:,}, the last of any run. Write a date as 2018-01-31."
+            )
+        products = event.targets(market)
         stores = None if event.stores is None else positions_of(event.stores, market.stores, "store")
         segments = (
             None if event.segments is None else positions_of(event.segments, market.segments, "segment")
         )
-        return Scheduled(event, first, last, event.targets(market), stores, segments)
+        return Scheduled(event, first, min(last, FOREVER), products, stores, segments)
 
     def _prepare(self, products: slice, listed: pd.DataFrame | None) -> _LocalShelves:
         inside = [
@@ -73,6 +89,9 @@ class Timeline:
         stores = np.unique(np.concatenate([[-1], *named, [] if listed is None else listed["store"]])).astype(
             int
         )
+        segments = len(self.market.segments) if any(e.segments is not None for e, _ in events) else 1
+        size = len(stores) * segments * (products.stop - products.start)
+        require_memory({"Give fewer stores or segments a shelf of their own.": size * SHELF_CELL_BYTES})
         price = np.tile(self.market.catalog.price[products], (len(stores), 1))
         available = np.tile(self.market.catalog.listed[products], (len(stores), 1))
         if listed is not None:
@@ -84,7 +103,6 @@ class Timeline:
         for scheduled, columns in events:
             if isinstance(scheduled.event, Launch):
                 available[:, columns] = False
-        segments = len(self.market.segments) if any(e.segments is not None for e, _ in events) else 1
         store_of, segment_of = np.repeat(stores, segments), np.tile(np.arange(segments), len(stores))
         regular = Shelf.plain(price, available).take(np.repeat(np.arange(len(stores)), segments))
         local = _LocalShelves(regular, stores, segments)
@@ -95,6 +113,16 @@ class Timeline:
             local.events.append((scheduled, np.ix_(reached, columns)))
         local.changes = sorted({-FOREVER} | {day for e, _ in events for day in (e.first_day, e.last_day + 1)})
         return local
+
+    def without_products(self) -> list[Scheduled]:
+        """The events whose products are never on any shelf that they reach."""
+        found = set()
+        for local in self._locals:
+            ever = local.regular.available.copy()
+            for scheduled, cells in local.events:
+                ever[cells] |= isinstance(scheduled.event, Launch)
+            found |= {id(scheduled) for scheduled, cells in local.events if ever[cells].any()}
+        return [scheduled for scheduled in self.events if id(scheduled) not in found]
 
     def _shelf_from(self, local: int, day: int) -> Shelf:
         shelves = self._locals[local]

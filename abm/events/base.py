@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Union
 import numpy as np
 from pydantic import BeforeValidator, PlainValidator, SerializeAsAny, TypeAdapter, WithJsonSchema
 
+from abm.documents import MAX_QUOTED
 from abm.errors import InputError, suggest
 from abm.schema import Names, Strict
 from abm.shelf import Shelf
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from abm.market import Market
 
 EVENTS: dict[str, type["Event"]] = {}
+SELECTORS = ("products", "brand", "where", "stores", "segments")
 Cells = tuple[np.ndarray, ...]  # an index into a shelf's arrays
 
 
@@ -24,7 +26,7 @@ def _when(value: Any) -> int | date:
         return value.date() if isinstance(value, datetime) else value
     with suppress(ValueError):
         return date.fromisoformat(value) if "-" in str(value)[1:] else int(str(value).removesuffix(".0"))
-    raise ValueError(f"give a step number or a date such as 2018-01-31, not '{value}'")
+    raise ValueError(f"give a step number or a date such as 2018-01-31, not {str(value)[:MAX_QUOTED]!r}")
 
 
 When = Annotated[int | date, PlainValidator(_when), WithJsonSchema({"type": ["integer", "string"]})]
@@ -56,15 +58,21 @@ class Event(Strict):
         if "kind" in inspect.get_annotations(cls):
             EVENTS[cls.model_fields["kind"].default] = cls
 
+    def refuse_empty_selectors(self) -> None:
+        """One that is written but empty would select everything, or nothing."""
+        given = {key: getattr(self, key) for key in SELECTORS if key in self.model_fields_set}
+        for key, names in (given | self.where).items():
+            if not names or not all(map(str.strip, names)):
+                raise InputError(f"{key}: this is empty. Name at least one, or leave the key out.")
+
     def targets(self, market: "Market") -> np.ndarray:
         """The catalog rows that it changes."""
+        self.refuse_empty_selectors()
         catalog = market.catalog
         chosen = np.ones(len(catalog), bool)
         if self.products is not None:
             chosen = np.isin(np.arange(len(catalog)), catalog.rows(self.products))
         for attribute, values in (self.where | ({} if self.brand is None else {"brand": self.brand})).items():
-            if not values:
-                raise InputError(f"{attribute}: the list is empty. Name at least one, or leave the key out.")
             chosen &= catalog.having(attribute, values)
         if not chosen.any():
             raise InputError("no product matches all of its conditions.")

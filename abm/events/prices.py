@@ -9,11 +9,17 @@ from abm.errors import InputError, suggest
 from abm.events.base import Cells, Event
 from abm.schema import Names
 from abm.shelf import Shelf
+from abm.values import Rows
 
 if TYPE_CHECKING:
     from abm.market import Market
 
 MAX_RISE = 2  # beyond it, the number was almost surely meant in percent
+
+
+def _require_price(market: "Market", rows: Rows) -> None:
+    if not market.priced[rows].any():
+        raise InputError("its products have no price to change. Give them a `price` in the products' table.")
 
 
 class PriceChange(Event):
@@ -36,6 +42,11 @@ class PriceChange(Event):
             )
         return self
 
+    def targets(self, market: "Market") -> np.ndarray:
+        rows = super().targets(market)
+        _require_price(market, rows if self.price is None else slice(None))
+        return rows
+
     def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
         shelf.regular[cells] = self.price or shelf.regular[cells] * (1 + (self.change or 0))
         shelf.price[cells] = shelf.regular[cells]
@@ -57,7 +68,10 @@ class Promotion(Event):
         for kind in self.kinds or ():
             if kind not in known:
                 raise InputError(f"kinds: '{kind}' is not among `promotion_kinds`. {suggest(kind, known)}")
-        return super().targets(market)
+        rows = super().targets(market)
+        if self.discount:
+            _require_price(market, rows)
+        return rows
 
     def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
         shelf.price[cells] = np.minimum(shelf.price[cells], shelf.regular[cells] * (1 - self.discount))

@@ -36,12 +36,17 @@ class Launch(Event):
             raise ValueError("describe the new `product`, as in {product: new, brand: A, price: 3.2}")
         if self.product is not None and not self.product.get("product"):
             raise ValueError("product: name the new product, as in {product: new, brand: A, price: 3.2}")
+        if self.product is not None and (self.products or self.brand or self.where):
+            raise ValueError(
+                "give a new `product`, with its brand inside it, or select listed ones; not both"
+            )
         return self
 
     def targets(self, market: "Market") -> np.ndarray:
-        return (
-            market.catalog.rows([str(self.product["product"])]) if self.product else super().targets(market)
-        )
+        if self.product is None:
+            return super().targets(market)
+        self.refuse_empty_selectors()
+        return market.catalog.rows([str(self.product["product"])])
 
     def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
         shelf.available[cells] = True

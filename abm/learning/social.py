@@ -57,7 +57,7 @@ class _Watching(Term):
 
     parameters: ClassVar[tuple[Parameter, ...]] = (SOCIAL_WINDOW,)
     reads_shelf = False
-    across_customers = True
+    across_customers = reads_network = True
     social_window: float
 
     def prepare(self) -> None:
@@ -115,7 +115,7 @@ class ShapedValues(DeltaRule):
     """
 
     name = "shaped"
-    across_customers = True
+    across_customers = reads_network = True
     parameters = (
         *DeltaRule.parameters,
         Parameter("shaping_rate", 0.1, 0, 1, "How far one neighbour's choice moves a value."),

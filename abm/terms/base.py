@@ -63,6 +63,8 @@ class Term:
     """Whether it estimates something that a simulated purchase cannot change, such as taste."""
     across_customers: ClassVar[bool] = False
     """Whether it learns from other customers alone, and so observes only `Purchases.shareable`."""
+    reads_network: ClassVar[bool] = False
+    """Whether it uses `market.network`. True lets a network too large for memory be refused at once."""
     learns: ClassVar[bool] = False
     """Whether its values depend on outcomes."""
     draws: ClassVar[bool] = False

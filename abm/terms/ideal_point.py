@@ -18,12 +18,16 @@ class IdealPoint(Term):
     def prepare(self) -> None:
         catalog, population = self.market.catalog, self.market.population
         self._positions = [np.ascontiguousarray(catalog.space.positions[part].T) for part in catalog.slices]
+        given = population.ideal_points
         self._counts: np.ndarray | None = None
-        if population.ideal_points is None:
-            self.points = np.zeros((len(population), len(self._positions[0])), np.float32)
-            self._counts = np.full((len(population), 1), PRIOR_PURCHASES, np.float32)
-        else:
-            self.points = population.ideal_points
+        if self.market.scenario.history is None and given is not None:
+            self.points = given
+            return
+        self.points = population.unknown_points()
+        self._counts = np.full((len(population), 1), PRIOR_PURCHASES, np.float32)
+        if given is not None:
+            known = ~np.isnan(given[:, 0])
+            self.points[known], self._counts[known] = given[known], np.inf  # which no purchase moves
 
     def values(self, block: Block) -> Closeness:
         return Closeness(_rows(self.points, block.consumer), self._positions[block.local])
@@ -31,6 +35,9 @@ class IdealPoint(Term):
     def observe(self, purchases: Purchases) -> None:
         if self._counts is not None:
             who = purchases.consumer
+            self.points[who[self._counts[who, 0] == PRIOR_PURCHASES]] = (
+                0  # an estimate replaces a drawn point
+            )
             np.add.at(self._counts, who, 1)
             bought = self.market.catalog.space.positions[purchases.product]
             np.add.at(self.points, who, (bought - self.points[who]) / self._counts[who])

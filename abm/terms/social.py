@@ -24,7 +24,7 @@ class Social(Term):
         ),
     )
     reads_shelf = False
-    across_customers = True
+    across_customers = reads_network = True
     social_half_life: float
 
     def prepare(self) -> None:

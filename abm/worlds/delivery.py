@@ -9,7 +9,6 @@ import pandas as pd
 from abm.errors import InputError
 from abm.occasions import Block, Occasions, Purchases
 from abm.randomness import uniform
-from abm.scenario import MAX_STEPS
 from abm.shelf import Shelf
 from abm.worlds.spec import LEVELS, DeliverySpec
 
@@ -29,7 +28,7 @@ class Delivery:
     """Day-parts, journeys and districts are keyed draws, the same whenever they are asked for."""
 
     def __init__(self, market: "Market", spec: DeliverySpec) -> None:
-        catalog, population, scenario = market.catalog, market.population, market.scenario
+        catalog = market.catalog
         self.market, self.spec = market, spec
         self.day_parts = pd.Index(list(spec.day_parts), name="day_part")
         edges = np.cumsum([part.share for part in spec.day_parts.values()])
@@ -41,10 +40,6 @@ class Delivery:
         self._open = is_open(self._hours[:, None], opens, closes)
         self._first_step = np.nan_to_num(catalog.numbers("first_step"), nan=1)
         self._last_step = np.nan_to_num(catalog.numbers("last_step"), nan=np.inf)
-        stated = population.numbers("first_step", np.nan, 1, MAX_STEPS)
-        draw = uniform(population.keys, scenario.seed, "newcomer") / (spec.newcomers or 1e-20)
-        drawn = np.where(draw < 1, draw * scenario.steps, 0)
-        self._joins = np.where(np.isnan(stated), drawn, stated - 1) * scenario.step_days // 1
         self._shelves: dict[int, tuple[Shelf, int, Shelf]] = {}  # each market's latest, with its step
         self._read_places()
 
@@ -86,15 +81,14 @@ class Delivery:
         return self._part_edges.searchsorted(uniform(keys, "day part")).astype(np.int32)
 
     def whereabouts(self, day: int, consumer: np.ndarray, luck: np.uint64) -> tuple[np.ndarray, np.ndarray]:
-        """Which of today's occasions take place, in order of their local market, and those markets."""
+        """The order of today's occasions by their local market, and those markets."""
         population, markets = self.market.population, len(self.market.catalog.markets)
-        rows = np.flatnonzero(self._joins[consumer] <= day)
-        local = population.local[consumer[rows]]
+        local = population.local[consumer]
         if self.spec.travellers:
-            draw = uniform(population.keys[consumer[rows]] ^ luck, "journey", day // 7) / self.spec.travellers
+            draw = uniform(population.keys[consumer] ^ luck, "journey", day // 7) / self.spec.travellers
             local = np.where(draw < 1, (local + 1 + draw * (markets - 1)) % markets, local).astype(np.int32)
         order = np.argsort(local, kind="stable")
-        return rows[order], local[order]
+        return order, local[order]
 
     def trading(self, day: int, products: slice) -> np.ndarray:
         """Which restaurants are in business."""

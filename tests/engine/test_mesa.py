@@ -154,3 +154,112 @@ def test_only_a_class_that_names_a_kind_registers_an_event():
     class Unnamed(Promotion): ...
 
     assert before == EVENTS
+
+
+def test_rng_takes_what_mesa_takes():
+    assert units(jars(), rng=np.random.default_rng(1)).equals(units(jars(), rng=np.random.SeedSequence(1)))
+    assert units(jars(), seed=None).equals(units(jars()))
+    with pytest.raises(InputError, match="not both"):
+        MarketModel(jars(), rng=1, seed=2)
+
+
+def test_a_removed_consumer_leaves_the_market_until_an_agent_takes_their_place():
+    scenario = jars(consumers={"count": 30, "purchase_rate": 20}, behavior={"weights": {"price": 1}})
+    model, usual = MarketModel(scenario), log_of(scenario)
+    neighbour = model.consumer(5).neighbours[0]
+    model.consumer(5).remove()
+    assert len(model.agents) == 29
+    assert "5" not in [other.customer for other in neighbour.neighbours]
+    with pytest.raises(InputError, match="removed"):
+        model.consumer(5)
+    model.step()
+    Consumer(model, 5)
+    assert model.sales.table()["units"].sum() == len(usual.query("day < 7 and customer != '5'"))
+    assert log_of(model).equals(usual.query("day >= 7").reset_index(drop=True))
+
+
+def test_removing_all_agents_empties_the_market():
+    model = MarketModel(jars(30))
+    model.remove_all_agents()
+    assert len(model.agents) == finish(model).sales.table()["units"].sum() == 0
+
+
+class Noting(Consumer):
+    def step(self):
+        super().step()
+        self.model.calls.append("step")
+
+    def advance(self):
+        self.model.calls.append("advance")
+
+
+class Before(MarketModel):
+    def step(self):
+        self.agents.shuffle_do("step")
+        super().step()
+
+
+class After(MarketModel):
+    def step(self):
+        super().step()
+        self.agents.do("step")
+        self.agents.do("advance")
+
+
+@pytest.mark.parametrize("kind", [MarketModel, Before, After])
+def test_step_and_advance_run_once_a_step_whoever_calls_them(kind):
+    model = kind(jars(30))
+    model.calls = []
+    Noting.create_agents(model, 2, customer=[3, 4])
+    assert log_of(model).equals(log_of(jars(30)))
+    assert model.calls == ["step", "step", "advance", "advance"] * 4
+
+
+def test_an_agent_may_leave_or_stop_the_run_in_its_step():
+    class Leaver(Consumer):
+        def step(self):
+            if self.model.current_step == 1:
+                self.remove()
+
+    class Regulator(mesa.Agent):
+        def step(self):
+            self.model.running = self.model.current_step < 2
+
+    model = MarketModel(jars(steps=9, consumers={"count": 3, "purchase_rate": 70}))
+    Leaver(model, 1), Regulator(model)
+    assert log_of(model).groupby("customer")["day"].max().tolist() == [6, 20, 20]
+    assert sorted(model.agents.get("unique_id")) == [2, 3, 4]
+
+
+@pytest.mark.parametrize("demand", [{}, {"attraction": 1, "buy_probability": 0.2}])
+def test_what_is_set_on_an_agent_takes_effect_in_that_run_alone(demand):
+    market = Market(jars(3, demand=demand))
+    model, usual = MarketModel(market), log_of(market)
+    assert model.consumer(1).purchase_rate == pytest.approx(1)
+    model.consumer(1).purchase_rate = 0
+    model.consumer(2).purchase_rate = 50
+    model.consumer(2).choose = lambda options, suggested: suggested and "light"
+    model.consumer(3).step = model.consumer(3).remove
+    log = log_of(model)
+    assert log[["customer", "product"]].drop_duplicates().to_numpy().tolist() == [["2", "light"]]
+    assert len(log) == pytest.approx(200, abs=45)
+    assert log_of(market).equals(usual)
+
+
+def test_hooks_that_cannot_work_are_refused():
+    class Forgetful(MarketModel):
+        def step(self):
+            self.agents.shuffle_do("step")
+
+    with pytest.raises(InputError, match=r"super\(\).step\(\)"):
+        Forgetful(jars(3)).run_model()
+    model = MarketModel(jars(3))
+    model.agents.do("step")
+    with pytest.raises(InputError, match=r"model.step\(\)"):
+        model.agents.do("step")
+    for arguments in ({}, {"customer": 1}):
+        with pytest.raises(InputError, match="takes over a customer"):
+            Noting.create_agents(model, 2, **arguments)
+    for name in ("segment", "last_step", "ideal_point"):
+        with pytest.raises(AttributeError, match=name):
+            setattr(model.consumer(2), name, 1)

@@ -132,6 +132,32 @@ def test_a_mistake_is_named(write, text, words):
         assert word in str(error.value)
 
 
+TAGS = ["map", "seq", "set", "omap", "pairs", "binary", "null", "int", "timestamp", "merge", "python/name:id"]
+MALFORMED = [f"!!{tag} {value}" for tag in TAGS for value in ("x", "[x]", "{x: 1}")]
+MALFORMED += [
+    "!own x",
+    "2024-13-45",
+    "9" * 5000,
+    "*none",
+    "{<<: 3}",
+    "{[a]: 1}",
+    '"\\ud800"',
+    '"a\\nb"',
+    "\x00",
+]
+
+
+@pytest.mark.parametrize(
+    "place", ["a: {}", "steps: {}", "start: {}", "events: [{{kind: delist, start: {} }}]"]
+)
+def test_malformed_yaml_is_refused_in_one_line(write, place):
+    for value in set(MALFORMED) - {"!!null x"}:
+        with pytest.raises(InputError) as error:
+            Market(write(SMALL + place.format(value)))
+        assert len(str(error.value).splitlines()) == 1
+        assert len(str(error.value)) < 500
+
+
 def test_sizes_past_the_limits_are_refused(write, monkeypatch):
     with pytest.raises(InputError, match="Run fewer steps"):
         Market({"products": {"generate": 20_000}, "steps": 20_000})
