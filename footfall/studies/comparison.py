@@ -18,6 +18,7 @@ from abm.scenario import ScenarioSource
 from footfall.output import perform
 from footfall.studies.comparison_report import Comparison
 from footfall.studies.costs import Costs
+from footfall.studies.gaps import gaps_between, rests_on_data, why_inert
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outcome, measure
 from footfall.studies.runs import one_blas_thread, pick, ratio, scenario_for, stacked, threads_for
@@ -26,8 +27,8 @@ from footfall.studies.variants import (
     cautions,
     check_comparable,
     departing_from,
+    event_days,
     load_variants,
-    own_events,
     roles,
 )
 from footfall.studies.wording import fixed_market_note
@@ -40,7 +41,7 @@ def compare(
     base: ScenarioSource,
     *variants: Variant,
     costs: str | Path | pd.DataFrame | None = None,
-    margin: float | None = None,
+    margin: float | str | None = None,
     replicates: int | None = None,
     seed: int | None = None,
     overrides: Overrides = (),
@@ -58,7 +59,7 @@ def compare(
     if not variants:
         raise InputError("Give at least one variant to compare with the base.")
     scenario = scenario_for(base, overrides, seed, replicates)
-    others = load_variants(scenario, variants, overrides)
+    others = load_variants(base, scenario, variants, overrides)
     pricing = validate(Costs, {"costs": costs, "margin": margin}, "compare")
     count = scenario.replicates or max(other.replicates or 0 for other in others.values())
 
@@ -153,10 +154,24 @@ def compare_markets(
         )
         for number, (name, variant) in enumerate(variants.items())
     }
+    gaps = {name: gaps_between(base, variant) for name, variant in variants.items()}
+    unanswered = [
+        name
+        for name, own in tables.items()
+        if gaps[name] and rests_on_data(base) and not pick(own["measures"], measure="units")["change"].any()
+    ]
+    inert = {
+        name: why_inert(base, variants[name])
+        for name, own in tables.items()
+        if not (own["measures"]["change"].any() or own["metrics"]["change"].any())
+    }
+    for name in unanswered:
+        tables[name] = {kind: _blanked(table) for kind, table in tables[name].items()}
     kinds = next(iter(tables.values()))
     joined = {kind: stacked({name: own[kind] for name, own in tables.items()}, "variant") for kind in kinds}
     metrics = joined.pop("metrics")
-    notes = [] if len(metrics) else [*fixed_market_note(*markets), *costs.notes(markets)]
+    notes = [] if len(metrics) else fixed_market_note(*markets)
+    notes += costs.notes(markets) if costs.given or not len(metrics) else []
     notes += [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
     whole = pick(joined["measures"], level="market", segment=EVERYONE)
     figures = {
@@ -169,14 +184,31 @@ def compare_markets(
             "replicates": len(replicates),
             "fit_uncertainty": len(draws) > 1,
             "market": figures,
-            "notes": notes,
+            "notes": notes if len(unanswered) < len(variants) else [],
+            "gaps": gaps,
+            "unanswered": unanswered,
         },
+        inert=inert,
         base=base,
         variants=variants,
         changed={name: part["changed"] for name, part in zip(variants, parts, strict=True)},
         metrics=metrics if len(metrics) else None,
         **joined,
     )
+
+
+def _blanked(table: pd.DataFrame) -> pd.DataFrame:
+    """With the base's figures alone, since a zero would pass for an answer."""
+    figures = table.select_dtypes(float).columns.difference(["base", "base_units"])
+    return table.assign(**dict.fromkeys(figures, np.nan))
+
+
+def _periods(paired: _Paired, changed: int, running: np.ndarray) -> pd.DataFrame:
+    """Days before the first event belong to neither period. Those between two come after one."""
+    days = np.array([running, np.logical_or.accumulate(running) & ~running])
+    labels = pd.DataFrame({"period": ["during", "after"]})
+    periods = paired.contrast(lambda run: days @ run.by_day[:, changed], labels).assign(days=days.sum(axis=1))
+    return periods[periods["days"].between(1, len(running) - 1)]
 
 
 def _tables(
@@ -204,17 +236,12 @@ def _tables(
         pd.DataFrame({"source": ["own brand", "rivals", "new demand"]}),
     )
     sources = sources.drop(columns=["base", "value"]).rename(columns={"change": "units"})
-    ends = [each.last_day // base.scenario.step_days + 1 for each in own_events(base, variant)]
-    last = max(ends, default=len(steps))
-    periods = paired.contrast(
-        lambda run: np.array([part[:, changed, 0].sum() for part in np.split(run.by_step, [last])]),
-        pd.DataFrame({"period": ["during", "after"]}),
-    )
+    periods = _periods(paired, changed - groups.named.start, event_days(base, variant))
     return {
         "effects": _effects(measures),
         "measures": measures,
         "sources": sources.assign(share=ratio(sources["units"], sources["units"].sum()))[: 3 * has_rest],
-        "periods": periods[: 2 * (has_roles and last < len(steps))],
+        "periods": periods[: 2 * has_roles],
         "over_time": over_time[(over_time["level"] != "product") | (over_time["measure"] == "units")],
         "metrics": _metrics(paired),
     }

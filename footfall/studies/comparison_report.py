@@ -10,14 +10,25 @@ from footfall.output import Block, KeyFigure, Result, Section, Table
 from footfall.output.table import readable
 from footfall.studies.outcomes import AMOUNTS, EVERYONE
 from footfall.studies.runs import pick, ratio
-from footfall.studies.wording import counted, event_marks, products_called, span, words
+from footfall.studies.wording import (
+    amount_format,
+    counted,
+    decimals,
+    event_marks,
+    products_called,
+    span,
+    words,
+)
 
 MOST_BARS = 12
+NOTICEABLE = 1e-4  # of units; the sources of a smaller change are mostly rounding
 _RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration_rate")
 
 
 def level_text(value: float, measure: str) -> str:
-    return f"{value:,.0f}" if measure in AMOUNTS else f"{value:.1%}" if measure in _RATES else readable(value)
+    if measure in AMOUNTS:
+        return format(value, f",.{decimals(value, 3)}f")
+    return f"{value:.1%}" if measure in _RATES else readable(value)
 
 
 def _change_and_range(row: Any, measure: str) -> tuple[str, str]:
@@ -26,8 +37,8 @@ def _change_and_range(row: Any, measure: str) -> tuple[str, str]:
         change, low, high = (f"{100 * end:+z.2f}" for end in ends)
         change += " points"
     elif measure in AMOUNTS:
-        digits = 1 if 0.05 <= abs(row["change"]) < 10 else 0
-        change, low, high = (f"{end:+z,.{digits}f}" for end in ends)
+        size = row["change"] or row["high"]
+        change, low, high = (format(end, f"+z{amount_format(size)}") for end in ends)
     else:
         change, low, high = (f"{round(end, 4):+z.3g}" for end in ends)
     return change, "" if pd.isna(row["low"]) or low == high else f"{low} to {high}"
@@ -67,6 +78,8 @@ class Comparison(Result):
     variants: dict[str, Market]
     changed: dict[str, pd.Index]
     """The products that each variant changes."""
+    inert: dict[str, str]
+    """The variants that change nothing, and why."""
     effects: pd.DataFrame
     """variant, product, base_units, variant_units, change, low, high; then those of revenue and margin."""
     measures: pd.DataFrame
@@ -74,7 +87,7 @@ class Comparison(Result):
     sources: pd.DataFrame
     """Where the changed products' gain came from: variant, source, units, low, high, share."""
     periods: pd.DataFrame
-    """The changed products' units until events end (`during`), and `after`."""
+    """The changed products' units on the `days` when events run (`during`), and `after` one has ended."""
     over_time: pd.DataFrame
     """As `measures`, by step in place of segment."""
     metrics: pd.DataFrame | None = None
@@ -88,14 +101,16 @@ class Comparison(Result):
         rows = pick(self.metrics, variant=variant) if self.metrics is not None else self.measures[:0]
         return pick(rows, segment=EVERYONE) if (rows["segment"] == EVERYONE).any() else rows
 
-    def _is_inert(self, variant: str) -> bool:
-        return not any(
-            rows["change"].any() for rows in (pick(self.measures, variant=variant), self._metrics(variant))
-        )
+    def _has_figures(self, variant: str) -> bool:
+        return variant not in self.inert and variant not in self.summary["unanswered"]
 
     def _answer(self, variant: str) -> list[str]:
-        if self._is_inert(variant):
-            return ["Nothing changes."]
+        gaps = self.summary["gaps"][variant]
+        if self._has_figures(variant):
+            return [*gaps, *self._changes(variant)]
+        return gaps or [f"Nothing changes: {self.inert[variant]}."]
+
+    def _changes(self, variant: str) -> list[str]:
         sources, metrics, parts = pick(self.sources, variant=variant), self._metrics(variant), []
         own = self._figures(variant, "role", "changed") if len(sources) else {}
         whole = self._figures(variant, "market", EVERYONE)
@@ -120,7 +135,7 @@ class Comparison(Result):
         ]
         if changes:
             parts.append(f"Over {span(self.base)}, the whole market changes in {'; in '.join(changes)}.")
-        if own and abs(own["units"]["change"]) >= 0.5:
+        if own and abs(own["units"]["change"]) > NOTICEABLE * own["units"]["base"]:
             gain = own["units"]["change"] > 0
             plain = {
                 "own brand": "the rest of their brands",
@@ -132,6 +147,12 @@ class Comparison(Result):
                 if abs(row.share) >= 0.005
             ]
             parts.append(f"The volume {'comes' if gain else 'goes'} {', '.join(shares)}.")
+        for row in pick(self.periods, variant=variant, period="during").query("base > 0").to_dict("records"):
+            weeks, odd_days = divmod(row["days"], self.base.scenario.step_days)
+            length = counted(row["days"], "day") if odd_days else counted(weeks, self.base.scenario.step)
+            parts.append(
+                f"In the {length} of the events, the changed products' units move by {_relative(row)}."
+            )
         for row in pick(self.periods, variant=variant, period="after").to_dict("records"):
             parts.append(f"Of the change in units, {change_text(row, 'units')} falls after the events end.")
         return [part[0].upper() + part[1:] for part in parts]
@@ -144,9 +165,11 @@ class Comparison(Result):
         return f"Brackets hold 90% intervals, which carry the noise of {runs}{carried}."
 
     def lead(self) -> list[str]:
-        answers = [f"{variant}: {' '.join(self._answer(variant))}" for variant in self.variants]
+        gaps_first = sorted(self.variants, key=lambda variant: not self.summary["gaps"][variant])
+        answers = [f"{variant}: {' '.join(self._answer(variant))}" for variant in gaps_first]
         answers = answers if len(answers) > 1 else self._answer(*self.variants)
-        return [*answers, *self.summary["notes"], self.method()]
+        method = [self.method()] if any(map(self._has_figures, self.variants)) else []
+        return [*answers, *self.summary["notes"], *method]
 
     def _headline(self, variant: str) -> pd.DataFrame:
         rows = pick(self.measures, variant=variant, segment=EVERYONE)
@@ -162,7 +185,8 @@ class Comparison(Result):
             rows = pd.concat(
                 [metrics.rename(columns={"metric": "measure"}).assign(name=metrics["segment"]), rows]
             )
-        return rows[(rows["base"] != 0) | (rows["value"] != 0)].rename(columns={"name": "of"})
+        shown = ((rows["base"] != 0) | (rows["value"] != 0)) & self._has_figures(variant)
+        return rows[shown].rename(columns={"name": "of"})
 
     def key_figures(self) -> list[KeyFigure]:
         variant, *others = self.variants
@@ -174,24 +198,24 @@ class Comparison(Result):
             for row in rows.head(0 if others else 4).to_dict("records")
         ]
 
-    def brief(self) -> Table:
-        return Table(
-            readable_changes(pd.concat(map(self._headline, self.variants)), "variant", "of"), max_rows=30
-        )
+    def brief(self) -> Table | None:
+        rows = pd.concat(map(self._headline, self.variants))
+        return Table(readable_changes(rows, "variant", "of"), max_rows=30) if len(rows) else None
 
     def sections(self) -> list[Section]:
-        return [
-            Section("In short", [self.brief()]),
-            *(Section(name, self.details(name)) for name in self.variants),
-        ]
+        if (brief := self.brief()) is None:
+            return []
+        return [Section("In short", [brief]), *(Section(name, self.details(name)) for name in self.variants)]
 
     def details(self, variant: str) -> list[Block]:
         """The charts and tables of one variant."""
-        if self._is_inert(variant):
-            return ["Nothing changes."]
+        if not self._has_figures(variant):
+            return [*self._answer(variant)]
         effects, rows = pick(self.effects, variant=variant), pick(self.measures, variant=variant)
         effects = effects.loc[effects["change"].abs().sort_values(ascending=False, kind="stable").index]
-        amount = "z,.0f" if effects["change"].abs().max() >= 100 else "z,.1f"
+        largest = effects.select_dtypes(float).abs().max()
+        amounts = {column: f"z,.{decimals(size, 3)}f" for column, size in largest.items()}
+        amount = amounts["change"]
         ranges: dict[str, Any] = {"low": "low", "high": "high", "value_format": amount[1:]}
         title = "Change in units" + (f": the {MOST_BARS} largest" if len(effects) > MOST_BARS else "")
         pictures = [
@@ -233,7 +257,11 @@ class Comparison(Result):
         )
         products = effects.drop(columns="variant").filter(regex="^(?!.*_(low|high)$)")
         products.insert(4, "relative", ratio(products["change"], products["base_units"]))
-        formats = dict.fromkeys(products, amount) | {"relative": "+z.1%"}
+        formats = (
+            amounts
+            | dict.fromkeys(["base_units", "variant_units", "low", "high"], amount)
+            | {"relative": "+z.1%"}
+        )
         blocks: list[Block] = [
             pictures,
             timeline,

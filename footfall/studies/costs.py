@@ -4,14 +4,16 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from abm.documents import name_of
-from abm.errors import blame
+from abm.errors import InputError, blame
 from abm.market import Market
 from abm.schema import Strict, TableSource
 from abm.tables import as_text, open_table
 from calibration.data.columns import Columns, spellings
+from footfall.studies.ids import refuse_respelled
+from footfall.studies.percentages import Share
 from footfall.studies.wording import some_of
 
 HOW_TO_GIVE_COSTS = "Give a `costs` table (product, cost), or a `margin` to assume, such as 0.3."
@@ -20,24 +22,32 @@ HOW_TO_GIVE_COSTS = "Give a `costs` table (product, cost), or a `margin` to assu
 class Costs(Strict):
     costs: TableSource | None = None
     """A table of `product` and `cost` per unit. It comes before the products' own `cost`."""
-    margin: float | None = Field(None, gt=-10)
-    """For products without a cost: the assumed margin as a share of the regular price, such as 0.3."""
+    margin: Share | None = None
+    """For products without a cost: the assumed margin as a share of the regular price, such as 0.3 or 30%."""
 
     @field_validator("margin")
     @classmethod
     def _is_a_share(cls, margin: float | None) -> float | None:
         if margin is not None and margin >= 1:
             raise ValueError(f"give a share of the price, below 1. For {margin:g}%, write {margin / 100:g}")
+        if margin is not None and margin <= -10:
+            raise ValueError("give a share of the price, such as 0.3 or 30%")
         return margin
+
+    @property
+    def given(self) -> bool:
+        return self.costs is not None or self.margin is not None
 
     def per_unit(self, markets: list[Market]) -> list[np.ndarray]:
         """Each market's costs, NaN where unknown. An assumed margin holds at the first one's prices."""
         given = self._table
         prices = pd.concat([pd.Series(each.catalog.price, each.catalog.ids) for each in markets])
         prices = prices[~prices.index.duplicated()]
-        if len(given) and not given.index.isin(prices.index).any():
+        if self.costs is not None:
             with blame(name_of(self.costs, "costs")):
-                markets[0].catalog.rows(given.index)
+                refuse_respelled(given.index, prices.index, "product")
+                if not given.index.isin(prices.index).any():
+                    markets[0].catalog.rows(given.index)
         assumed = prices * (np.nan if self.margin is None else 1 - self.margin)
         return [
             given.reindex(ids).fillna(pd.Series(each.catalog.cost, ids)).fillna(assumed).to_numpy(float)
@@ -46,7 +56,21 @@ class Costs(Strict):
         ]
 
     def notes(self, markets: list[Market]) -> list[str]:
-        """Which products have no cost, and what was done about them."""
+        """What became of the costs that were given, and of those that were not."""
+        return [*self._table_notes(markets), *self._missing_notes(markets)]
+
+    def _table_notes(self, markets: list[Market]) -> list[str]:
+        catalog, given, notes = markets[0].catalog, self._table, []
+        unknown = given.index.difference(np.concatenate([market.catalog.ids for market in markets]))
+        if len(unknown):
+            notes.append(f"The costs table lists products that are not in this market: {some_of(unknown)}.")
+        if len(losing := catalog.ids[given.reindex(catalog.ids).to_numpy() > catalog.price]):
+            notes.append(
+                f"The costs table puts the cost above the price of {some_of(losing)}. Check its unit."
+            )
+        return notes
+
+    def _missing_notes(self, markets: list[Market]) -> list[str]:
         known = self.model_copy(update={"margin": None}).per_unit(markets)
         lacking = pd.Index([]).append(
             [
@@ -55,12 +79,16 @@ class Costs(Strict):
             ]
         )
         if not len(lacking):
-            return []
+            return (
+                []
+                if self.margin is None
+                else ["Every product has a cost, so the assumed margin is not used."]
+            )
         which = some_of(lacking.unique()) if np.isfinite(known[0]).any() else "every product"
         if self.margin is None:
             outcome = f"so the market's margin is left out. {HOW_TO_GIVE_COSTS}"
         else:
-            outcome = f"so a margin of {self.margin:.0%} of the regular price is assumed."
+            outcome = f"so a margin of {100 * self.margin:g}% of the regular price is assumed."
         return [f"A cost is missing for {which}, {outcome}"]
 
     @cached_property
@@ -71,7 +99,10 @@ class Costs(Strict):
         columns = Columns(opened, "products", {})
         product, cost = (opened.require(columns.found.get(role, [role])[0]) for role in ("product", "cost"))
         table = pd.DataFrame({"product": as_text(opened.ids(product)), "cost": opened.numbers(cost)})
-        table = table.dropna().drop_duplicates()
+        table = table.dropna(subset="cost").drop_duplicates()
+        if table.empty:
+            raise InputError(f"{opened.label}: it holds no costs. Give a row of product and cost for each.")
+        opened.reject(table["product"].isna(), product, "is blank. Name the product or remove the row")
         opened.reject(table["cost"] < 0, cost, "is negative. Correct it or leave it blank")
         opened.reject(table.duplicated("product"), product, "is listed again with another cost. Keep one row")
         return table.set_index("product")["cost"]

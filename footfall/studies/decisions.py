@@ -5,19 +5,30 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from abm.errors import InputError, blame
+from abm.events.prices import MAX_RISE
 from abm.market import Market
 from abm.schema import Names, Strict
 from abm.tables import snake_case
 from calibration.search import Dimension
+from footfall.studies.gaps import Gap, Responses
+from footfall.studies.percentages import Limit, Percentage, Share, WrittenLimit, limit_for, read_range
 from footfall.studies.study import ORDERED, Selection
+from footfall.studies.wording import decimals, price_format
+
+
+def _is_a_discount(share: float) -> float:
+    if not 0 <= share < 1:
+        raise ValueError("give the share to take off the price, such as 0.2 or 20%")
+    return share
+
 
 PRICE_REACH = 0.3  # around today's price, where neither the user nor the data sets limits
-PriceLimits = Annotated[tuple[Annotated[float, Field(gt=0)], float], ORDERED]
+PriceLimits = tuple[WrittenLimit, WrittenLimit]
 Steps = Annotated[tuple[Annotated[int, Field(ge=1)], int], ORDERED]
-Share = Annotated[float, Field(ge=0, lt=1)]
+Discount = Annotated[Share, AfterValidator(_is_a_discount)]
 Plan = dict[str, Any]
 
 
@@ -55,27 +66,40 @@ class Lever:
         return self.ends[0] if value <= self.low + near else self.ends[1] if value >= self.high - near else ""
 
 
+def _prices_for(limits: tuple[Limit, Limit], today: float) -> tuple[float, float]:
+    low, high = (float(f"{limit_for(limit, today):.12g}") for limit in read_range(limits))
+    if not 0 < low <= high:
+        raise InputError(
+            "give two prices above 0, the lower limit first. For a product that has a price today, "
+            "[90%, 110%] and [-10%, +10%] also work."
+        )
+    return low, high
+
+
 def _price_lever(
-    name: str, today: float, wanted: tuple[float, float] | None, seen: tuple[float, float]
+    name: str, today: float, limits: tuple[Limit, Limit] | None, seen: tuple[float, float]
 ) -> Lever:
+    with blame(name):
+        wanted = limits and _prices_for(limits, today)
     low, high = wanted or (
         seen if np.isfinite(seen).all() else (today * (1 - PRICE_REACH), today * (1 + PRICE_REACH))
     )
     low, high = float(np.fmax(low, seen[0])), float(np.fmin(high, seen[1]))
     if low > high:
+        shown = price_format(seen[0])
         raise InputError(
-            f"the data saw the {name} between {seen[0]:.2f} and {seen[1]:.2f} only. "
+            f"the data saw the {name} between {seen[0]:{shown}} and {seen[1]:{shown}} only. "
             "Give limits that overlap those, or set `extrapolate: true`."
         )
     ends = (
         "the lowest price that the data saw" if low == seen[0] else "its lower limit",
         "the highest price that the data saw" if high == seen[1] else "its upper limit",
     )
-    return Lever(name, low, high, today, 2 if low >= 0.5 else 4, ends=ends)
+    return Lever(name, low, high, today, 2 if low >= 0.5 else decimals(low, 4), ends=ends)
 
 
 class PromotionDecision(Selection):
-    discount: Annotated[tuple[Share, Share], ORDERED] = (0, 0.5)
+    discount: Annotated[tuple[Discount, Discount], ORDERED] = (0, 0.5)
     """The least and the most to take off the price."""
     start: Steps | None = None
     """The earliest and the latest step to start in; by default step 1."""
@@ -96,26 +120,45 @@ class DesignDecision(Strict):
 
 
 class RangeDecision(Selection):
-    keep: int | None = Field(None, ge=0)
-    """The most of these products to keep."""
+    keep: WrittenLimit | None = None
+    """The most of these products to keep: a number, or a percentage of them."""
+
+    def most_of(self, count: int) -> int:
+        most = count if self.keep is None else round(limit_for(self.keep, count), 9)
+        if most < 0 or not (isinstance(self.keep, Percentage) or most == int(most)):
+            raise InputError("keep: give a whole number of products, or a percentage such as 50%.")
+        return int(most)
+
+
+def _each_without_limits(given: Any) -> Any:
+    names = [given] if isinstance(given, str | int) else given
+    return dict.fromkeys(map(str, names)) if isinstance(names, list) else given
 
 
 class Decisions(Strict):
     prices: Annotated[
         dict[str, PriceLimits | None],
         BeforeValidator(
-            lambda given: dict.fromkeys(map(str, given)) if isinstance(given, list) else given,
+            _each_without_limits,
             json_schema_input_type=dict[str, PriceLimits | None] | Names,
         ),
     ] = {}  # noqa: RUF012
-    """Products, each with [low, high] for its price; or a list of them, priced within what the data saw, or
-    without data within 30% of today."""
+    """Products, each with [low, high] for its price, as prices or percentages of today's; or a list of them,
+    priced within what the data saw, or without data within 30% of today."""
     promotion: PromotionDecision | None = None
     """One promotion's depth and timing."""
     design: DesignDecision | None = None
     """A new product's attributes and price."""
     range: RangeDecision | None = None
     """Which of these products to keep."""
+
+
+def gaps_in(decisions: Decisions, market: Market) -> list[Gap]:
+    """What these decisions change, and the market has no response to."""
+    responses, design, promotion = Responses(market), decisions.design, decisions.promotion
+    sets_prices = decisions.prices or (design and "price" in map(snake_case, design.vary))
+    gaps = responses.to_prices() if sets_prices else []
+    return gaps + (responses.to_promotion(None, promotion.discount[1] > 0) if promotion else [])
 
 
 class Levers:
@@ -143,10 +186,16 @@ class Levers:
         rows = catalog.rows(list(wanted))
         for product in catalog.ids[rows[np.isnan(catalog.price[rows])]][:1]:
             raise InputError(f"'{product}' has no price to change.")
-        return [
+        levers = [
             _price_lever(f"price of {product}", catalog.price[row], limits, tuple(self._seen[row]))
             for (product, limits), row in zip(wanted.items(), rows, strict=True)
         ]
+        for lever in levers:
+            if lever.high / lever.today - 1 > MAX_RISE:
+                raise InputError(
+                    f"the {lever.name} may rise by {MAX_RISE:.0%} at most. Lower its upper limit."
+                )
+        return levers
 
     def _promotion(self) -> list[Lever]:
         spec, catalog = self.decisions.promotion, self.market.catalog
@@ -190,23 +239,21 @@ class Levers:
                 f"new product's {column.name}",
                 settled.get(str(column.name)) if self.decisions.design.replaces else None,
             )
+            if column.name in map(snake_case, self.decisions.design.product):
+                raise InputError(f"vary.{key}: `product` settles it too. Give it in one place.")
             if column.dtype.kind != "f":
                 levers.append(Lever(name, 0, len(listed) - 1, today, levels=list(listed)))
                 continue
             limits = pd.to_numeric(pd.Series(listed), errors="coerce").astype(float).tolist()
-            if (
-                len(limits) != 2
-                or not (0 if column.name == "price" else -np.inf) < limits[0] <= limits[1] < np.inf
-            ):
-                raise InputError(f"vary.{key}: give two numbers, the lower one first, and prices above 0.")
-            if column.name == "price":
+            if column.name == "price" and len(listed) == 2:
+                low, high = (Percentage.read(text) or end for text, end in zip(listed, limits, strict=True))
                 seen = np.fmin.reduce(self._seen[:, 0]), np.fmax.reduce(self._seen[:, 1])
-                levers.append(_price_lever(name, float(today or np.nan), (limits[0], limits[1]), seen))
-            else:
-                digits = max(1, 2 - int(np.floor(np.log10(limits[1] - limits[0] or 1))))
-                levers.append(
-                    Lever(name, limits[0], limits[1], None if today is None else float(today), digits)
-                )
+                levers.append(_price_lever(name, float(today or np.nan), (low, high), seen))
+                continue
+            if len(limits) != 2 or not -np.inf < limits[0] <= limits[1] < np.inf:
+                raise InputError(f"vary.{key}: give two numbers, the lower one first.")
+            digits = max(1, decimals(limits[1] - limits[0] or 1, 3))
+            levers.append(Lever(name, limits[0], limits[1], None if today is None else float(today), digits))
         return levers
 
     def _range(self) -> list[Lever]:
@@ -214,16 +261,17 @@ class Levers:
         catalog = self.market.catalog
         gone = catalog.ids[catalog.numbers("off_shelf") > 0]
         products = self.decisions.range.ids(self.market).difference(gone, sort=False)
+        self._most_kept = self.decisions.range.most_of(len(products))
         return [_Keeping(f"keep {product}", 0, 1, True, digits=9) for product in products]
 
     def plan(self, numbers: np.ndarray) -> Plan:
         """Of the products that the search would keep, it keeps those that it ranks highest."""
         plan = {lever.name: lever.value(number) for lever, number in zip(self.all, numbers, strict=True)}
-        if self.decisions.range and self.decisions.range.keep is not None:
+        if self.decisions.range:
             ranked = [
                 self.all[i] for i in np.argsort(-numbers, kind="stable") if isinstance(self.all[i], _Keeping)
             ]
-            plan |= {lever.name: False for lever in ranked[self.decisions.range.keep :]}
+            plan |= {lever.name: False for lever in ranked[self._most_kept :]}
         return plan
 
     def events(self, plan: Plan) -> list[dict[str, Any]]:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from abm.documents import Overrides, validate
 from abm.errors import InputError
+from abm.events.prices import MAX_RISE
 from abm.executor import in_threads, spread
 from abm.market import Market
 from abm.model import MarketModel
@@ -17,29 +18,42 @@ from abm.scenario import MAX_STEPS, ScenarioSource
 from abm.schema import Names, Strict
 from footfall.output import perform
 from footfall.studies.elasticity_report import NOTHING, Elasticities
+from footfall.studies.gaps import Responses, rests_on_data
 from footfall.studies.intervals import interval, is_uncertain
+from footfall.studies.percentages import Share
 from footfall.studies.runs import one_blas_thread, ratio, scenario_for
 from footfall.studies.substitution import Choices, Response, visits
-from footfall.studies.wording import counted, fixed_market_note
+from footfall.studies.wording import counted, fixed_market_note, some_of
 
 DRAWS = 12
 MAX_PAIRS = 6_000_000
+LEAST_CHANGE = 1e-4  # probabilities have seven digits, which leaves three for the effect
 
 
 class _Question(Strict):
-    products: Names | None = None
+    products: Names | None = Field(None, min_length=1)
     """The products whose prices change; by default all."""
-    change: float = Field(gt=-1, le=10)
+    change: Share
     """The relative price change that is tried."""
     after: int = Field(0, ge=0, le=MAX_STEPS)
     """Steps to simulate first."""
+
+    @field_validator("change")
+    @classmethod
+    def _is_measurable(cls, change: float) -> float:
+        if not (-1 < change <= MAX_RISE and abs(change) >= LEAST_CHANGE):
+            raise ValueError(
+                f"that is a price change of {100 * change:+g}%. Write it as 0.05 or 5%: above -100%, "
+                f"up to {MAX_RISE:.0%}, and at least {LEAST_CHANGE:.2%} either way"
+            )
+        return change
 
 
 def elasticities(
     scenario: ScenarioSource,
     *,
     products: list[str] | None = None,
-    change: float | None = None,
+    change: float | str | None = None,
     after: int = 0,
     replicates: int | None = None,
     seed: int | None = None,
@@ -56,10 +70,9 @@ def elasticities(
     `replicates` counts the draws from a fit's uncertainty.
     """
     loaded = scenario_for(scenario, overrides, seed, replicates)
-    change = change or (0.01 if loaded.behavior.choice == "logit" else 0.05)
-    question = validate(
-        _Question, {"products": products or None, "change": change, "after": after}, "elasticities"
-    )
+    if change is None:
+        change = 0.01 if loaded.behavior.choice == "logit" else 0.05
+    question = validate(_Question, {"products": products, "change": change, "after": after}, "elasticities")
     return perform(
         "elasticities",
         lambda _: _answer(Market(loaded), question),
@@ -88,7 +101,9 @@ def _responses(shared: tuple[Market, _Question, _Asked], draw: int | None) -> di
         return [choices.repricing(1 + question.change), *([choices.removal()] if draw is None else [])]
 
     totals: dict[int, list[Response]] = {}
-    blocks = visits(model, np.flatnonzero(np.isin(market.population.local, list(asked))))
+    consumers = np.flatnonzero(np.isin(market.population.local, list(asked)))
+    present, _ = model.of_those_present(consumers, consumers)
+    blocks = visits(model, present)
     while some := list(islice(blocks, 8)):
         for block, responses in zip(some, in_threads(respond, some), strict=True):
             if totals.setdefault(block.local, responses) is not responses:
@@ -176,10 +191,19 @@ def _answer(market: Market, question: _Question) -> Elasticities:
         sums["category_elasticity"] = category_sums
     summary = {name: _estimated([*each[:, 0] / each[:, 1] / question.change]) for name, each in sums.items()}
     matrix, diversion = pd.concat(pairs, ignore_index=True), pd.concat(diversions, ignore_index=True)
+    gaps, notes = Responses(market).to_prices(), [_state(market, question), *fixed]
+    if left_out := sorted(set(question.products or ()) - set(matrix["price_of"])):
+        notes.append(f"These have no price or no sales now, and so no elasticity: {some_of(left_out)}.")
+    if scenario.replicates and not drawn:
+        notes.append(
+            "Replicates make no difference here, as this market has no fit's uncertainty to draw from."
+        )
+    if gaps and rests_on_data(market) and not matrix["elasticity"].any():  # a zero would pass for an answer
+        matrix[["elasticity", "low", "high"]], summary, notes = np.nan, {}, []
     return Elasticities(
         title=f"{scenario.name}: price elasticities",
-        summary=summary | question.model_dump(),
-        notes=[_state(market, question), *fixed],
+        summary=summary | question.model_dump() | {"gaps": [gap.sentence for gap in gaps]},
+        notes=notes,
         elasticities=matrix,
         own=market.catalog.named(_own(matrix, diversion, pd.concat(units))),
         diversion=diversion,
@@ -194,4 +218,4 @@ def _state(market: Market, question: _Question) -> str:
         state = "as their purchase history left them"
     else:
         state = "at the start, before any habit has formed (--after runs some steps first)"
-    return f"This is the immediate effect of a {question.change:+.0%} price change on consumers {state}."
+    return f"This is the immediate effect of a {100 * question.change:+g}% price change on consumers {state}."

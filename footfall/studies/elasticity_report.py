@@ -6,6 +6,7 @@ import pandas as pd
 
 from footfall import charts
 from footfall.output import KeyFigure, Result, Section, Table
+from footfall.studies.wording import decimals
 
 MOST_IN_WORKBOOK = 500
 NOTHING = "(nothing)"
@@ -37,14 +38,21 @@ class Elasticities(Result):
             name: grid.reset_index(allow_duplicates=True) for name, grid in grids.items()
         }
 
+    @property
+    def _answered(self) -> bool:
+        return "own_elasticity" in self.summary
+
     def _text(self, name: str) -> tuple[str, str]:
         estimate, low, high = (self.summary[name][key] for key in ("estimate", "low", "high"))
         return f"{estimate:z.2f}", f"90% interval {low:z.2f} to {high:z.2f}" if high - low > 1e-6 else ""
 
     def lead(self) -> list[str]:
+        if not self._answered:
+            return [*self.summary["gaps"], "It can still say where a removed product's buyers would go."]
         (mean, bracket), best = self._text("own_elasticity"), self.own.iloc[0]
         removal = f" Without it, {best['diverted']:.0%} of its purchases would go to {best['closest_rival']}."
         return [
+            *self.summary["gaps"],
             f"A 1% rise in one product's price changes its units by {mean}% on average"
             + (f" ({bracket})." if bracket else "."),
             f"For the best seller, {best['product']}, it is {best['elasticity']:z.2f}%."
@@ -58,9 +66,9 @@ class Elasticities(Result):
 
     def brief(self, rows: int = 12) -> Table:
         own = self.own.drop(columns=["low", "high"]) if self.own["low"].equals(self.own["high"]) else self.own
-        return Table(
-            own, dict.fromkeys(["elasticity", "low", "high"], "z.2f") | {"diverted": ".0%"}, max_rows=rows
-        )
+        own = own if self._answered else own.drop(columns="elasticity")
+        formats = dict.fromkeys(["elasticity", "low", "high"], "z.2f") | {"diverted": ".0%"}
+        return Table(own, formats | {"units": f",.{decimals(own['units'].median(), 3)}f"}, max_rows=rows)
 
     def heat_map(self, most: int = 12) -> charts.Chart:
         """The best sellers' own and cross elasticities."""
@@ -86,7 +94,8 @@ class Elasticities(Result):
             title="Where buyers go",
         )
         shown = "Among the best sellers" if len(self.own) > 12 else "Between products"
-        return [Section(shown, [self.heat_map(), diversion]), Section("Each product", [self.brief(50)])]
+        maps = [self.heat_map(), diversion] if self._answered else [diversion]
+        return [Section(shown, [*maps]), Section("Each product", [self.brief(50)])]
 
 
 def _among(pairs: pd.DataFrame, leaders: pd.Series, extra: list[str]) -> pd.DataFrame:

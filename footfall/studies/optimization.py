@@ -17,10 +17,12 @@ from abm.scenario import load_scenario
 from calibration.search import SearchSettings, search
 from footfall.output import perform
 from footfall.studies.comparison import compare_markets
+from footfall.studies.comparison_report import level_text
 from footfall.studies.costs import HOW_TO_GIVE_COSTS
-from footfall.studies.decisions import Decisions, Levers, Plan
+from footfall.studies.decisions import Decisions, Lever, Levers, Plan, gaps_in
 from footfall.studies.optimization_report import Optimum
 from footfall.studies.outcomes import EVERYONE, MEASURES, Groups, measure
+from footfall.studies.percentages import Percentage, WrittenLimit, limit_for
 from footfall.studies.runs import one_blas_thread, pick, threads_for
 from footfall.studies.study import Study, StudySource, load_study
 from footfall.studies.wording import products_called, some_of
@@ -35,8 +37,8 @@ class Optimization(Study):
     """What to maximise for the `focus` over the scenario's steps."""
     decide: Decisions
     """What may change, and within which limits."""
-    at_least: dict[Objective, float] = {}  # noqa: RUF012
-    """Floors that the `focus` must keep, such as {share: 0.3}."""
+    at_least: dict[Objective, WrittenLimit] = {}  # noqa: RUF012
+    """Floors that the `focus` must keep. {units: 98%} is 98% of today's; {share: 30%} is a share of 0.3."""
     extrapolate: bool = False
     """Whether prices may leave the range that a fitted market's data saw."""
     search: SearchSettings = Field(default_factory=lambda: SearchSettings())
@@ -85,6 +87,10 @@ _EVENTS = TypeAdapter(list[AnyEvent])
 class _Problem:
     def __init__(self, spec: Optimization, market: Market) -> None:
         self.spec, self.market = spec, market
+        gaps = dict.fromkeys(gaps_in(spec.decide, market))
+        if any(gap.total for gap in gaps):  # the best plan would be the dearest, however false
+            raise InputError(" ".join([*(gap.sentence for gap in gaps), "Leave that out of `decide`."]))
+        self.gaps = [gap.sentence for gap in gaps]
         self.levers = Levers(spec.decide, market, spec.extrapolate)
         self.start = np.array([lever.number(lever.today) for lever in self.levers.all], float)
         example = self.market_of(self.levers.plan(self.start))
@@ -93,7 +99,7 @@ class _Problem:
         self.focus = chosen.union(example.catalog.ids.difference(market.catalog.ids))
         self.groups = Groups([market, example], {("focus", "focus"): self.focus})
         wanted = {spec.objective, *spec.at_least}
-        if "share" in wanted and spec.focus is None:
+        if "share" in wanted and example.catalog.ids.isin(self.focus).all():
             raise InputError("the whole market's share is always 1. Name your products in `focus`.")
         priced = example.catalog.ids.isin(self.focus) & np.isfinite(example.catalog.price)
         unknown = example.catalog.ids[priced & np.isnan(spec.per_unit([market, example])[1])]
@@ -104,7 +110,34 @@ class _Problem:
             raise InputError(
                 "decide.design.product: give the new product's `cost`, since its price may vary."
             )
-        self.penalty = 100 * (1 + np.nanmax(np.abs([*self.score(None).values()])))  # worse than any plan
+        self.today = self.score(None)
+        self.floors = {name: self._floor(name, limit) for name, limit in spec.at_least.items()}
+        self.penalty = 100 * (1 + np.nanmax(np.abs([*self.today.values()])))  # worse than any plan
+
+    def _floor(self, name: str, limit: float | Percentage) -> float:
+        if name == "share" and isinstance(limit, Percentage) and not (limit.signed or limit.names_today):
+            return limit.share
+        floor = limit_for(limit, self.today[name])
+        if name == "share" and floor > 1:
+            raise InputError("at_least.share: give a share below 1, such as 0.35 or 35%, or `98% of today`.")
+        return floor
+
+    def _floors_text(self) -> str:
+        return ", ".join(
+            f"{name} {level_text(floor, name)} (today {level_text(self.today[name], name)})"
+            for name, floor in self.floors.items()
+        )
+
+    def _is_idle(self, lever: Lever, plan: Plan, scores: dict[str, float]) -> bool:
+        """Whether the plan does just the same at every level, or both ends, of this decision."""
+        if lever.low == lever.high or isinstance(plan[lever.name], bool):
+            return False
+        others = (lever.value(end) for end in (range(len(lever.levels)) or (lever.low, lever.high)))
+        return all(
+            np.array_equal([*self.score(plan | {lever.name: value}).values()], [*scores.values()], True)
+            for value in others
+            if value != plan[lever.name]
+        )
 
     def market_of(self, plan: Plan) -> Market:
         return self.market.with_events(_EVENTS.validate_python(self.levers.events(plan)))
@@ -116,9 +149,7 @@ class _Problem:
         return dict(zip(MEASURES, np.mean([run.totals[0, 1] for run in runs], axis=0), strict=True))
 
     def shortfall(self, scores: dict[str, float]) -> float:
-        return sum(
-            max(0, floor - scores[name]) / (abs(floor) or 1) for name, floor in self.spec.at_least.items()
-        )
+        return sum(max(0, floor - scores[name]) / (abs(floor) or 1) for name, floor in self.floors.items())
 
     def loss(self, scores: dict[str, float]) -> float:
         """Plans that keep every floor come first. The others are led towards the floors."""
@@ -150,17 +181,23 @@ class _Problem:
         )
         plan = levers.plan(found.best)
         if self.shortfall(scores := self.score(plan)):
-            nearest = ", ".join(f"{name} {scores[name]:,.4g}" for name in spec.at_least)
+            nearest = ", ".join(f"{name} {level_text(scores[name], name)}" for name in spec.at_least)
             raise InputError(
-                f"at_least: no plan that was tried keeps these floors. The nearest has {nearest}."
+                f"at_least: no plan that was tried keeps {self._floors_text()}. The nearest has {nearest}."
+                + " For a part of today's share, write `98% of today`." * ("share" in self.floors)
             )
         best = self.market_of(plan)
+        replicates = spec.replicates or self.market.scenario.replicates
         check = compare_markets(
-            self.market, {"best": best}, spec, spec.replicates, spec.search_replicates, self.focus
+            self.market, {"best": best}, spec, replicates, spec.search_replicates, self.focus
         )
         figures = pick(check.measures, level="focus", segment=EVERYONE).set_index("measure").loc[:, "base":]
+        idle = [each.name for each in levers.all if self._is_idle(each, plan, scores)]
+        on_limit = {
+            each.name: "" if each.name in idle else each.limit_at(plan[each.name]) for each in levers.all
+        }
         decisions = pd.DataFrame(
-            [(each.name, each.today, plan[each.name], each.limit_at(plan[each.name])) for each in levers.all],
+            [(each.name, each.today, plan[each.name], on_limit[each.name]) for each in levers.all],
             columns=["decision", "today", "best", "on_limit"],
             dtype=object,
         )
@@ -170,7 +207,9 @@ class _Problem:
             title=spec.name or f"{self.market.scenario.name}: the best {spec.objective}",
             summary=summary
             | figures.loc[spec.objective].to_dict()
-            | {"evaluations": found.evaluations, "stopped": found.stopped},
+            | {"evaluations": found.evaluations, "stopped": found.stopped}
+            | {"floors": self.floors, "gaps": self.gaps, "idle": idle},
+            floors=self._floors_text(),
             subject=products_called(best, self.focus) if spec.focus else "the whole market",
             comparison=check,
             decisions=decisions,

@@ -1,8 +1,10 @@
 """The best plan that a search found, beside today's."""
 
+import math
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
 from abm.documents import as_files
@@ -20,12 +22,20 @@ from footfall.studies.runs import write_files
 from footfall.studies.wording import counted, some_of, span
 
 
+def _setting(value: object) -> str:
+    """In full, since a price of 12.49 or 0.00291 is to be typed in somewhere."""
+    if isinstance(value, float) and math.isfinite(value):
+        return np.format_float_positional(value, 8, fractional=False, trim="-")
+    return readable(value)
+
+
 class Optimum(Result):
     """Its figures come from runs that the search never saw. Its folder's scenario.yaml runs the plan."""
 
     workbook: ClassVar[str] = "optimum.xlsx"
 
     subject: str
+    floors: str
     comparison: Comparison
     """The plan against today, in full."""
     decisions: pd.DataFrame
@@ -39,7 +49,7 @@ class Optimum(Result):
     def lead(self) -> list[str]:
         summary, objective, rows = self.summary, self.summary["objective"], list(self.decisions.itertuples())
         dropped = [row.decision.removeprefix("keep ") for row in rows if row.best is False]
-        settings = [f"{row.decision} {readable(row.best)}" for row in rows if not isinstance(row.best, bool)]
+        settings = [f"{row.decision} {_setting(row.best)}" for row in rows if not isinstance(row.best, bool)]
         plan = [some_of(settings, 6)] * bool(settings) + [f"drop {some_of(dropped, 10)}"] * bool(dropped)
         sentences = [
             f"The best plan found: {'; '.join(plan) or 'keep every product'}.",
@@ -55,11 +65,17 @@ class Optimum(Result):
             sentences.append(f"A better plan may lie beyond the limits: {some_of(limits)}.")
         if any("the data saw" in limit for limit in limits):
             sentences.append("Set `extrapolate: true` to search beyond the data.")
+        if summary["idle"]:
+            sentences.append(
+                f"These make no difference, so any value does as well: {some_of(summary['idle'])}."
+            )
+        if self.floors:
+            sentences.append(f"In its own runs, the search kept at least: {self.floors}.")
         searched = counted(summary["evaluations"], "candidate")
         method = (
             f"The search tried {searched}; these figures come from fresh runs. {self.comparison.method()}"
         )
-        return [*sentences, *self.comparison.summary["notes"], method]
+        return [*summary["gaps"], *sentences, *self.comparison.summary["notes"], method]
 
     def key_figures(self) -> list[KeyFigure]:
         summary, objective = self.summary, self.summary["objective"]
@@ -69,8 +85,9 @@ class Optimum(Result):
             change_figure("Gain", summary, objective),
         ]
 
-    def brief(self) -> Table:
-        return Table(self.decisions, max_rows=30)
+    def brief(self, rows: int = 30) -> Table:
+        shown = {column: self.decisions[column].map(_setting) for column in ("today", "best")}
+        return Table(self.decisions.assign(**shown), max_rows=rows)
 
     def sections(self) -> list[Section]:
         label = f"Best {self.summary['objective']} so far"
@@ -80,7 +97,7 @@ class Optimum(Result):
         return [
             Section(
                 "The plan",
-                [Table(self.decisions), Table(readable_changes(self.outcome), caption=f"For {self.subject}")],
+                [self.brief(50), Table(readable_changes(self.outcome), caption=f"For {self.subject}")],
             ),
             Section("Against today", self.comparison.details("best")),
             Section("The search", [curve]),

@@ -43,6 +43,8 @@ class Groups:
         self.labels = pd.MultiIndex.from_tuples(labels, names=["level", "name"])
         self.followed = len(labels) if len(table) <= MOST_PRODUCTS_OVER_TIME else len(sets)
         """The first this many groups are also measured step by step."""
+        self.named = slice(1, 1 + len(named))
+        """These are also measured day by day, since an event may start or end within a step."""
         segments = markets[0].segments
         shared = len(segments) > 1 and all(market.segments.equals(segments) for market in markets)
         self.segments = [EVERYONE, *(segments if shared else [])]
@@ -52,19 +54,27 @@ class Groups:
 class Outcome:
     totals: np.ndarray  # (segments, groups, MEASURES); the first segment is everyone
     by_step: np.ndarray  # (steps, followed groups, AMOUNTS)
+    by_day: np.ndarray  # (days, named groups): units
     metrics: pd.Series  # by metric and segment
 
 
 class _Expecting(Ensemble):
     """Also adds up what each occasion was likely to buy, which is far less noisy than what it drew."""
 
-    def __init__(self, market: Market, runs: Sequence[Run]) -> None:
+    def __init__(self, market: Market, runs: Sequence[Run], watched: np.ndarray) -> None:
+        """`watched` is (products, groups): the members of those whose units are kept by day."""
         super().__init__(market, runs)
+        self._watched, self.step_so_far = watched, list[np.ndarray]()
+        """For each day, (runs × segments, watched groups): the units since its step began."""
         self.expected = np.zeros((market.scenario.steps, len(self.coefficients.beta), len(market.catalog), 2))
         """(steps, runs × segments, products, units and revenue)"""
         self.bought = [np.zeros((2, 0), np.int32)]
         self.recorders.append(lambda day: self.bought.append(np.array([day.consumer, day.product])))
         self._sampled = np.minimum(1, SAMPLED * self.demand.buy_probability(np.r_[: len(self.run_of)], 0.0))
+
+    def run_day(self) -> None:
+        super().run_day()
+        self.step_so_far.append(self.expected[self.current_step - 1, ..., 0] @ self._watched)
 
     def _in_sample(self, block: Block) -> np.ndarray:
         """Where purchases are rare, a sample of the trips stands for all. No event changes which."""
@@ -105,10 +115,13 @@ def measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Run
 
 
 def _measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Run]) -> Iterator[Outcome]:
-    model = _Expecting(market, runs)
+    members = groups.members[:, groups.products.get_indexer(market.catalog.ids)].tocsr()
+    model = _Expecting(market, runs, members[groups.named].toarray().T)
     with using(workers=1):  # sums then have one order
         finish(model)
-    members = groups.members[:, groups.products.get_indexer(market.catalog.ids)].tocsr()
+    steps, days = market.scenario.steps, market.scenario.step_days
+    so_far = np.reshape(model.step_so_far, (steps, days, len(runs), len(market.segments), -1)).sum(axis=3)
+    by_day = np.concatenate(np.diff(so_far, axis=1, prepend=0))
     consumer, product = np.concatenate(model.bought, axis=1)
 
     def amounts(sold: np.ndarray, members: sparse.csr_array) -> np.ndarray:
@@ -126,7 +139,7 @@ def _measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Ru
         people, buyers, repeaters = map(with_everyone, reach)
         rates = [ratio(totals[..., 0], totals[:, :1, 0]), ratio(buyers, people), ratio(repeaters, buyers)]
         by_step = amounts(expected.sum(axis=1), members[: groups.followed])
-        yield Outcome(np.dstack([totals, *rates]), by_step, _over_the_run(model.metrics()))
+        yield Outcome(np.dstack([totals, *rates]), by_step, by_day[:, number], _over_the_run(model.metrics()))
 
 
 def _over_the_run(metrics: pd.DataFrame) -> pd.Series:

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from abm.documents import Overrides
+from abm.errors import InputError
 from abm.scenario import ScenarioSource
 from footfall import charts
 from footfall.output import Result, Section, Table, perform
+from footfall.studies.ids import refuse_respelled
 from footfall.studies.recommender import PurchaseTable, Recommender
 from footfall.studies.runs import scenario_for
-from footfall.studies.wording import some_of, words
+from footfall.studies.wording import price_format, some_of, words
 
 MOST_REASONS = 5
 
@@ -40,12 +42,15 @@ class Recommendations(Result):
             choice = f"{best['product']} ({best['probability']:.0%})"
             answer = f"Customer {best['customer']} is likeliest to choose {choice}{reason}."
         unknown = self.summary["unknown"]
-        return [answer, *[f"Not in this market, and so treated as new: {some_of(unknown)}."] * bool(unknown)]
+        return [*[f"Not in this market, and so treated as new: {some_of(unknown)}."] * bool(unknown), answer]
 
     def brief(self, rows: int = 20) -> Table:
         shown = self.recommendations
         reasons = list(shown[self.terms].head(rows).abs().mean().nlargest(MOST_REASONS).index)
-        formats = {"probability": ".1%", "shelf_price": ",.2f"} | dict.fromkeys(reasons, "+z.2f")
+        formats = {
+            "probability": ".1%",
+            "shelf_price": price_format(shown["shelf_price"].head(rows).min()),
+        } | dict.fromkeys(reasons, "+z.2f")
         return Table(shown.drop(columns=self.terms).join(shown[reasons]), formats, max_rows=rows)
 
     def sections(self) -> list[Section]:
@@ -91,14 +96,18 @@ def recommend(
     To answer many calls quickly, keep a `Recommender`.
     """
     loaded = scenario_for(scenario, overrides, seed)
-    customers = None if customer is None else [*map(str, np.atleast_1d(customer))] or None
+    customers = None if customer is None else [*map(str, np.atleast_1d(customer))]
+    if customers is not None and not (customers and all(map(str.strip, customers))):
+        raise InputError("customer: it is blank. Name a customer, or leave it out to ask for all.")
 
     def work(_: Path | None) -> Recommendations:
         recommender = Recommender(loaded)
+        known = recommender.model.market.population.ids
         if purchases is not None:
             recommender.observe(purchases)
+        unknown = [*recommender.newcomers, *(each for each in customers or () if not recommender.knows(each))]
+        refuse_respelled(pd.Index(unknown, dtype=str), known, "customer")
         table = recommender.table(customers, top)
-        unknown = [each for each in customers or () if not recommender.knows(each)]
         return Recommendations(
             title=f"{loaded.name}: recommendations",
             summary={"customers": table["customer"].nunique(), "top": top, "unknown": unknown},

@@ -16,10 +16,11 @@ from abm.progress import report_progress
 from abm.randomness import mix
 from abm.scenario import ScenarioSource
 from abm.tables import read_table
-from abm.terms import Term
+from abm.terms import IdealPoint, Term
 from abm.values import as_values
 from footfall.studies.guests import with_guests
-from footfall.studies.runs import one_blas_thread
+from footfall.studies.ids import refuse_respelled
+from footfall.studies.runs import one_blas_thread, source_of
 from footfall.studies.substitution import CELLS, visits
 
 PurchaseTable: TypeAlias = str | Path | pd.DataFrame | Sequence[Mapping[str, Any]]
@@ -35,7 +36,7 @@ class Recommender:
     """
 
     def __init__(self, scenario: ScenarioSource) -> None:
-        self._known = Market(scenario)
+        self._known = Market(source_of(scenario))
         self._observed: list[pd.DataFrame] = []
         self._guests: dict[str, int] = {}  # the local market of each newcomer who has bought
         self._start = self._known.scenario.start
@@ -67,6 +68,11 @@ class Recommender:
         self.terms = list(dict.fromkeys(names))
         self._named = np.equal.outer(np.array(names, object), np.array(self.terms, object)).astype(np.float32)
         self._columns = pd.Index(["probability", "shelf_price", *self.terms])
+
+    @property
+    def newcomers(self) -> list[str]:
+        """The customers who are known only from the purchases that it has observed."""
+        return list(self._guests)
 
     def knows(self, customer: str | int) -> bool:
         return str(customer) in self._rows
@@ -128,6 +134,8 @@ class Recommender:
         """An occasion's key decides its day-part, so try keys until it is the wanted one."""
         keys, delivery = self.model.market.population.keys[who], self.model.market.delivery
         if delivery is None:
+            if day_part is not None:
+                raise InputError("day_part: only a delivery market has day-parts. Leave it out.")
             return keys
         shares = [part.share for part in delivery.spec.day_parts.values()]
         wanted = (
@@ -173,8 +181,8 @@ class Recommender:
 
     def _best(self, block: Block, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The consumer, the product and the figures of each recommendation."""
-        if top < 1:
-            raise InputError(f"top is {top}. Ask for at least one product.")
+        if not isinstance(top, int | np.integer) or top < 1:
+            raise InputError(f"top is {top!r}. Ask for a whole number of products, at least 1.")
         count, width = block.shape
         values, absent = self._values(block)
         membership = self._membership.take(block.consumer, axis=0)[:, None]
@@ -213,6 +221,8 @@ class Recommender:
             return
         with blame(str(source) if isinstance(source, str | Path) else "purchases"):
             local = self._known.catalog.local[self._known.catalog.rows(log["product"])]
+            if "store" in log:
+                refuse_respelled(pd.Index(log["store"].dropna(), dtype=str), self._known.stores[1:], "store")
             log = log.assign(day=self._days(log), outcome=log.filter(_OUTCOMES).mean(axis=1)).filter(
                 [*ids, "day", "outcome"]
             )
@@ -290,6 +300,9 @@ class Recommender:
         self._spare = [[self._rows.pop(name) for name in names] for names in blank]
         guests = np.concatenate(self._spare)
         self._membership[guests] = np.delete(self._membership, guests, axis=0).mean(axis=0)
+        for term in self.model.terms:
+            if isinstance(term, IdealPoint):
+                term.points[guests] = 0  # the average taste, in place of a drawn one
         self._seat(self._guests)
         for log in self._observed:
             self._show(log)

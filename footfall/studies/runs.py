@@ -23,12 +23,17 @@ one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 """For work with matrix products. BLAS's own threads would spin against the workers, at ten times the cost."""
 
 
+def source_of(source: Any) -> Any:
+    """A calibration stands for its fitted market."""
+    return getattr(source, "scenario", source)
+
+
 def scenario_for(
     source: ScenarioSource, overrides: Overrides = (), seed: int | None = None, replicates: int | None = None
 ) -> Scenario:
     """A scenario, or a calibration's, with the command's options laid over it."""
     changes = parse_overrides(overrides) | ({} if replicates is None else {"replicates": replicates})
-    return load_scenario(getattr(source, "scenario", source), changes, seed)
+    return load_scenario(source_of(source), changes, seed)
 
 
 def threads_for(market: Market, runs: int = 1) -> AbstractContextManager[None]:

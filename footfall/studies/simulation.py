@@ -15,7 +15,17 @@ from footfall import charts
 from footfall.output import KeyFigure, Result, Section, Table, perform
 from footfall.studies.export import calibration_files, dated
 from footfall.studies.runs import finish, pick, ratio, scenario_for, stacked, threads_for, write_files
-from footfall.studies.wording import counted, event_marks, fixed_market_note, some_of, span
+from footfall.studies.wording import (
+    amount_format,
+    counted,
+    decimals,
+    event_marks,
+    fixed_market_note,
+    some_of,
+    span,
+)
+
+EXACT_FIGURES = 12  # a sum of many prices has rounding noise beyond these
 
 
 class Simulation(Result):
@@ -54,11 +64,18 @@ class Simulation(Result):
     def key_figures(self) -> list[KeyFigure]:
         names = [name for name in ("purchases", "units", "revenue", "margin") if self.summary.get(name)]
         return [
-            KeyFigure(name.capitalize(), f"{self.summary[name]:,.0f}", span(self.market)) for name in names
+            KeyFigure(
+                name.capitalize(),
+                format(self.summary[name], amount_format(self.summary[name])),
+                span(self.market),
+            )
+            for name in names
         ]
 
     def brief(self, rows: int = 12) -> Table:
-        formats = {"share": ".1%"} | dict.fromkeys(["units", "revenue", "margin"], ",.0f")
+        amounts = self.totals.head(rows).filter(["units", "revenue", "margin"]).abs()
+        typical = amounts[amounts > 0].median()
+        formats = {"share": ".1%"} | {name: amount_format(size) for name, size in typical.items()}
         return Table(
             self.totals.drop(columns=["purchases"] + ["revenue"] * (not self.summary["revenue"])),
             formats,
@@ -135,12 +152,13 @@ def _simulate(market: Market, keep_log: bool) -> Simulation:
     if "cost" in catalog.table and margin.notna().all():
         totals["margin"] = margin
     summary = totals.filter(["purchases", "units", "revenue", "margin"]).sum().to_dict()
-    summary |= {name: int(summary[name]) for name in ("purchases", "units") if count == 1}
+    counts = sales.filter(["purchases", "units"]).select_dtypes("integer")
+    summary |= {name: int(summary[name]) for name in counts if count == 1}
     return Simulation(
         title=scenario.name,
         summary=summary | {"replicates": count, "steps": scenario.steps, "consumers": len(market.population)},
         market=market,
-        sales=sales.round({"revenue": 6}),
+        sales=sales.round({"revenue": decimals(sales["revenue"].max(), EXACT_FIGURES)}),
         totals=totals.sort_values("units", ascending=False, kind="stable", ignore_index=True),
         metrics=stacked(dict(enumerate(metrics, 1)), "replicate") if len(metrics[0]) else None,
         transactions=dated(market, logs[0]) if keep_log else None,

@@ -13,9 +13,11 @@ from abm.market import Market
 from abm.scenario import Scenario, ScenarioSource
 from abm.schema import Names, Strict, locate
 from footfall.studies.costs import Costs
+from footfall.studies.runs import source_of
 
 
 def _scenario(value: Any) -> Any:
+    value = source_of(value)
     if not isinstance(value, str | Path | Mapping | Scenario) or "\0" in str(value):
         raise ValueError("give a scenario's path, or a section such as {extends: grocery.yaml, steps: 8}")
     return locate(value) if isinstance(value, str | Path) else value
@@ -39,7 +41,7 @@ class Selection(Strict):
     """Only products with these attribute values."""
 
     def conditions(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Selection.model_fields), exclude_defaults=True)
+        return self.model_dump(include=set(Selection.model_fields), exclude_unset=True)
 
     def ids(self, market: Market) -> pd.Index:
         return market.catalog.ids[Event(kind="selection", **self.conditions()).targets(market)]
@@ -58,7 +60,8 @@ class Study(Costs):
     focus: Selection | None = None
     """The products whose results count; by default the whole market."""
     replicates: int | None = Field(None, ge=1, le=10_000)
-    """How many runs with different luck stand behind each reported figure."""
+    """How many runs with different luck stand behind each reported figure, in place of the
+    scenario's number."""
     seed: int | None = Field(None, ge=0)
     """In place of the scenario's seed."""
 

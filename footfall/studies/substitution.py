@@ -112,12 +112,18 @@ class Choices:
             self.block, shelf=replace(shelf, price=shelf.price * factor, regular=shelf.regular * factor)
         )
         shift = (model.utility(dearer, model.revalued(dearer, self.values))() - self.utility)[:, self.asked]
-        return self._response(*self._moved(shift), self._units(), self._units(factor), stays=True)
+        moved, gained = self._moved(shift)
+        if model.demand.by_price_level:  # each price counts in that index by its product's share
+            shares = sum((chance * shares for chance, shares in self.asides), self.deliberate * self.chance)
+            gained = -np.log(factor) * shares[:, self.asked]
+        return self._response(moved, gained, self._units(), self._units(factor), stays=True)
 
     def removal(self) -> Response:
         """In purchases."""
         own = self.chance[:, self.asked].astype(float)
-        if self.logit:
+        if self.model.demand.by_price_level:  # which a removal does not move
+            rest = np.zeros_like(own)
+        elif self.logit:
             rest = np.where(
                 self.is_favourite, self.second_worth - self.worth, np.log1p(-own * ~self.is_favourite)
             )

@@ -9,7 +9,7 @@ from footfall.output import Block, Result, Section, Table
 from footfall.output.table import readable
 from footfall.studies.comparison_report import level_text
 from footfall.studies.runs import pick
-from footfall.studies.wording import counted, words
+from footfall.studies.wording import counted, decimals, words
 
 
 class Sweep(Result):
@@ -37,7 +37,7 @@ class Sweep(Result):
         )
 
     def lead(self) -> list[str]:
-        return [*self._answer(), *self.notes]
+        return self.summary["gaps"] + ([*self._answer(), *self.notes] if self.summary["answered"] else [])
 
     def _answer(self) -> list[str]:
         name, keys, rows = self.summary["measure"], self.summary["keys"], self._leading()
@@ -64,9 +64,15 @@ class Sweep(Result):
             f"{extent}{ends[0]} to {ends[1]}.",
         ]
 
-    def brief(self, rows: int = 12) -> Table:
+    def brief(self) -> Table | None:
+        return self._table(12) if self.summary["answered"] else None
+
+    def _table(self, rows: int) -> Table:
         table = self._leading().drop(columns=["point", "measure"], errors="ignore").dropna(axis=1, how="all")
         formats = dict.fromkeys(self.summary["keys"], "g")
+        if self.sensitivity is None:
+            digits = decimals(table["value"].abs().max(), 3)
+            formats |= dict.fromkeys([self.summary["measure"], "low", "high"], f",.{digits}f")
         return Table(table.rename(columns={"value": self.summary["measure"]}), formats, max_rows=rows)
 
     def _chart(self, name: str) -> charts.Chart:
@@ -94,10 +100,12 @@ class Sweep(Result):
         )
 
     def sections(self) -> list[Section]:
+        if not self.summary["answered"]:
+            return []
         leading, values = self.summary["measure"], self.points.groupby("measure", sort=False)["value"]
         moving = values.max() - values.min() > 1e-6 * values.max().abs()
         others: list[Block] = [[self._chart(name) for name in moving.index[moving] if name != leading][:12]]
         return [
-            Section(words(leading).capitalize(), [self._chart(leading), self.brief(50)]),
+            Section(words(leading).capitalize(), [self._chart(leading), self._table(50)]),
             Section("Other results", others),
         ]

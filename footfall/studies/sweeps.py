@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from abm.documents import Overrides, name_of
+from abm.documents import Overrides, name_of, validate
 from abm.ensemble import Run
 from abm.errors import InputError, blame, suggest
 from abm.executor import spread
@@ -18,10 +18,12 @@ from abm.files import write_atomically
 from abm.market import Market
 from abm.scenario import Scenario, load_scenario
 from footfall.output import perform
+from footfall.studies.gaps import nothing_responds_to, rests_on_data, shelf_gaps, unfitted_weights
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import MEASURES, Groups, measure
 from footfall.studies.runs import one_blas_thread, threads_for
 from footfall.studies.sensitivity import Sensitivity
+from footfall.studies.settings import in_numbers, refuse_new_column
 from footfall.studies.study import Study, StudySource, load_study
 from footfall.studies.sweep_report import Sweep
 from footfall.studies.variants import departing_from
@@ -36,7 +38,8 @@ class SweepStudy(Study):
     method: Literal["grid", "sobol", "morris"] = "grid"
     """`grid` tries every combination. `sobol` splits the results' variance; `morris` ranks more cheaply."""
     vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(min_length=1)
-    """Scenario keys as `--set` names them, each with its values for a grid, or else [low, high]."""
+    """Scenario keys as `--set` names them, each with its values for a grid, or else [low, high].
+    A percentage is a part of the scenario's value, unless the key holds a share, as a discount does."""
     samples: int | None = Field(None, ge=2)
     """Sobol's base samples (64 by default, and a power of 2), or Morris's trajectories (10)."""
     measure: str | None = None
@@ -52,6 +55,10 @@ class SweepStudy(Study):
         )
         if points * self.runs_per_point > MAX_RUNS:
             raise ValueError(f"that is {points * self.runs_per_point:,} runs, of {MAX_RUNS:,} at most")
+        if self.method == "grid" and self.samples:
+            raise ValueError("a grid tries every combination, so leave out `samples`, or choose a `method`")
+        if "replicates" in self.vary or ("seed" in self.vary and self.seed is not None):
+            raise ValueError("vary: the study's own `replicates` and `seed` hold at every point")
         if self.method == "sobol" and samples.bit_count() != 1:
             raise ValueError("Sobol needs `samples` to be a power of 2, such as 64")
         return self
@@ -79,6 +86,10 @@ def sweep(
     """Run a study's scenario at each of its points. All points share their luck."""
     spec = load_study(SweepStudy, study, overrides, seed=seed, replicates=replicates)
     scenario = spec.scenario_at({})
+    with blame(name_of(study, "The study")):
+        vary = {key: in_numbers(key, values, spec.scenario_at) for key, values in spec.vary.items()}
+    settled = {"vary": vary, "replicates": spec.replicates or scenario.replicates}
+    spec = validate(SweepStudy, dict(spec) | settled, name_of(study, "The study"))
 
     def work(checkpoints: Path | None) -> Sweep:
         base = Market(scenario)
@@ -143,6 +154,24 @@ def _shown(values: pd.Series) -> pd.Series:
     return numbers if numbers.notna().all() and not text.str.match("0[0-9]").any() else text
 
 
+def _gaps_by_key(spec: SweepStudy, base: Market) -> dict[str, list[str]]:
+    """What the market cannot answer about each key. The others stay at their last values meanwhile."""
+    last = {key: values[-1] for key, values in spec.vary.items()}
+    final, gaps = departing_from(base, spec.scenario_at(last)), {}
+    for key, values in spec.vary.items():
+        first = departing_from(base, spec.scenario_at(last | {key: values[0]}))
+        refuse_new_column(key, base, first)
+        gaps[key] = shelf_gaps(first, final) + unfitted_weights(base, first, final)
+    return gaps
+
+
+def _moves(settings: pd.DataFrame, results: pd.DataFrame, key: str) -> bool:
+    """Whether any result differs between two points that differ in this key alone."""
+    others = [settings[other] for other in settings if other != key] or [np.zeros(len(settings))]
+    alike = results.groupby(others)
+    return bool((alike.max() - alike.min() > 1e-6 * results.abs().max()).any(axis=None))
+
+
 @one_blas_thread
 def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
     scenario = base.scenario
@@ -154,7 +183,9 @@ def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
     values = design.points if design else combinations(*spec.vary.values())
     points = [dict(zip(spec.vary, row, strict=True)) for row in values]
     leading = spec.measure or ("share" if spec.focus else "revenue")
-    results = _run_all(spec, base, [spec.scenario_at(point) for point in points], checkpoints, leading)
+    scenarios = [spec.scenario_at(point) for point in points]
+    gaps = _gaps_by_key(spec, base)
+    results = _run_all(spec, base, scenarios, checkpoints, leading)
     settings = (
         pd.DataFrame(points, range(1, len(points) + 1), dtype=object).apply(_shown).rename_axis("point")
     )
@@ -163,7 +194,8 @@ def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
     ]
     runs = pd.concat(each_run, keys=settings.index, names=["point", "replicate"]).dropna(axis=1, how="all")
     if leading not in runs:
-        raise InputError(f"measure: this market has no figures for {leading}.")
+        advice = spec.notes([base]) if leading == "margin" else []
+        raise InputError(" ".join([f"measure: this market has no figures for {leading}.", *advice]))
     by_replicate = runs.to_numpy().reshape(len(points), spec.runs_per_point, -1).swapaxes(0, 1)
     means, low, high = interval(by_replicate)
     cells = pd.MultiIndex.from_product([settings.index, runs.columns], names=["point", "measure"])
@@ -171,6 +203,15 @@ def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
     units = pd.concat(
         [pd.Series(result["units"]) for result in results], keys=settings.index, names=["point", "product"]
     )
+    by_product = units.unstack()
+    everything = pd.DataFrame(means, settings.index).join(by_product)
+    varied = [key for key in spec.vary if settings[key].nunique() > 1]
+    idle = [key for key in varied if not gaps[key] and not _moves(settings, everything, key)]
+    moves_units = any(_moves(settings, by_product, key) for key in varied)
+    answered = moves_units or not (rests_on_data(base) and any(gaps.values()))
+    if not answered:  # a flat line would pass for an answer
+        runs, estimates, units = (table * np.nan for table in (runs, estimates, units))
+    warnings = [f"{key}: {' '.join(sentences)}" for key, sentences in gaps.items() if sentences]
     return Sweep(
         title=spec.name or f"{scenario.name}: sweep",
         summary={
@@ -179,14 +220,17 @@ def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
             "keys": list(spec.vary),
             "points": len(points),
             "replicates": spec.runs_per_point,
+            "gaps": warnings,
+            "answered": answered,
         },
         notes=[
+            *([f"Over these values, {nothing_responds_to(idle, base)}."] if idle else []),
             *(
                 []
                 if any(key.startswith("demand") for key in spec.vary) or scenario.world
                 else fixed_market_note(base)
             ),
-            *(spec.notes([base]) if leading == "margin" else []),
+            *(spec.notes([base]) if leading == "margin" or spec.given else []),
             *(
                 ["The 90% intervals carry simulation noise, and not the fit's uncertainty."]
                 * is_uncertain(base)
@@ -196,5 +240,7 @@ def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
         points=settings.join(estimates).reset_index(),
         runs=settings.join(runs).reset_index(),
         products=units.rename("units").reset_index(),
-        sensitivity=design and design.indices(pd.DataFrame(means, columns=runs.columns)),
+        sensitivity=design.indices(pd.DataFrame(means, columns=runs.columns))
+        if design and answered
+        else None,
     )

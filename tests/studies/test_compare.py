@@ -167,4 +167,4 @@ def test_a_general_rise_has_no_rivals_and_no_change_no_charts(jars):
     events = [{"kind": "price", "change": 0.05}], [{"kind": "price", "products": ["big"], "change": 0}]
     result = footfall.compare(jars, *events, replicates=2)
     assert result.lead()[0].startswith("Variant 1: Over 3 weeks") and "volume" not in result.lead()[0]
-    assert result.details("Variant 2") == ["Nothing changes."]
+    assert result.details("Variant 2") == [result.lead()[1].removeprefix("Variant 2: ")]

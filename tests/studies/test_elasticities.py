@@ -79,3 +79,8 @@ def test_a_stated_category_elasticity_comes_back_with_the_fits_interval(jars):
 def test_a_market_without_prices_is_refused():
     with pytest.raises(footfall.InputError, match="need prices"):
         footfall.elasticities({"products": [{"product": "a"}, {"product": "b"}]})
+
+
+def test_consumers_who_have_not_joined_do_not_count(jars):
+    people = [{"customer": n, "purchase_rate": 1, "first_step": 1 + n % 2} for n in range(10)]
+    assert footfall.elasticities(jars | {"consumers": people}).own["units"].sum() == pytest.approx(5)

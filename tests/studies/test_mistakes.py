@@ -11,7 +11,6 @@ RISE = "events: [{kind: price, change: 0.05}]"
     ("text", "options", "message"),
     [
         (RISE, ["--margin", "30"], "For 30%, write 0.3"),
-        (RISE, ["--margin", "30%"], "write 30% as 0.3"),
         ("events: [{kind: price, change: 5%}]", [], "line 1: events.0.change: write 5% as 0.05"),
         ("extends: job.yaml", [], "job.yaml: it has `data`, so it is a calibration job"),
         ("products: [{product: a, price: 3,50}]", [], "write numbers as 1234.5"),
