@@ -13,7 +13,8 @@ from abm.platform.levels import AREA_STRENGTH, CONSUMER_STRENGTH, MAX_CELLS, Mul
 from abm.randomness import keys_of, mix, stream
 from abm.tables import as_text, open_table
 from abm.worlds.spec import LEVELS
-from calibration.data.columns import Columns, spellings
+from calibration.data.columns import Columns
+from calibration.data.spellings import spellings
 
 Source: TypeAlias = str | Path | pd.DataFrame
 _LABELS = ["customer", "product", "cuisine", "day_part", *LEVELS]

@@ -74,16 +74,15 @@ def _draft(table: Path, out: Path, overrides: Overrides) -> DraftedJob:
         mode="json", exclude_unset=True, exclude={"transactions"}
     )
     job = out if out.suffix.lower() in (".yaml", ".yml") else out / "job.yaml"
-    text, matched = draft_job(table, job.parent, **settings)
+    draft = draft_job(table, job.parent, **settings)
     names = (job if number == 1 else job.with_stem(f"{job.stem}_{number}") for number in count(1))
-    job = next(name for name in names if _create(name, text))
-    comments = [line.strip("# ") for line in text.splitlines() if line.strip().startswith("#")]
+    job = next(name for name in names if _create(name, draft.text))
     return DraftedJob(
         title=f"Wrote {job}, a job for {table.name}",
         job=job,
-        columns=pd.DataFrame(matched.items(), columns=["our_name", "your_column"]),
-        to_do=[line for line in comments if line.startswith("TO DO")],
-        notes=[line for line in comments if line.startswith("The log has")],
+        columns=pd.DataFrame(draft.matched.items(), columns=["our_name", "your_column"]),
+        to_do=draft.to_do,
+        notes=draft.notes,
     )
 
 

@@ -1,182 +1,114 @@
-"""Which of the user's columns plays each of our roles."""
+"""Which of the user's columns plays each of our roles, and what is still in doubt."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 
 import pandas as pd
+import yaml
 
 from abm.errors import InputError, suggest
-from abm.tables import Table, as_text, open_table
-from abm.tables.headers import squash
-from calibration.data.spec import LOGS, DataSpec
+from abm.tables import Table, as_text
+from calibration.data.spec import LOGS
+from calibration.data.spellings import FOUND_BY_VALUES, NUMBERS, ROLES, candidates, spellings  # noqa: F401
+
+_SEVERAL_HEADERS = ("customer", "product", "store", "market", "round", "status")
 
 
-def _keyed(nouns: str) -> str:
-    return " ".join(
-        noun + ending for noun in nouns.split() for ending in ("id", "no", "nr", "number", "code", "key")
+def setting(**roles: str | list[str] | None) -> str:
+    """How a job states columns, for a message."""
+    return (
+        f"`columns: {yaml.safe_dump(roles, default_flow_style=True, allow_unicode=True, width=999).strip()}`"
     )
 
 
-_PEOPLE = "customer cust household hh consumer client user shopper member panelist card loyalty loyaltycard"
-_PLACES = "store shop branch outlet"
-_DATES = "transaction trans txn purchase order invoice sale sales receipt"
-
-# A role's own name always wins. After it come these spellings, surest tier first.
-SPELLINGS = {
-    "customer": [_keyed(_PEOPLE), f"{_PEOPLE} subject subjectid participant participantid", "customername"],
-    "product": [
-        f"{_keyed('product prod item article sku')} sku stockcode",
-        "upc ean gtin barcode",
-        "item article productname itemname itemdescription productdescription alternative alt",
-        "restaurant restaurantid vendor vendorid merchant merchantid choice arm description",
-    ],
-    "date": [
-        " ".join(f"{noun}date" for noun in _DATES.split()) + " datum",
-        " ".join(f"{noun}timestamp {noun}datetime" for noun in _DATES.split()) + " timestamp datetime",
-        "createdat orderedat purchasedat day",
-        "week weekstart weekstarting weekcommencing weekending weekend weekno weeknumber",
-    ],
-    "time": ["transactiontime purchasetime ordertime timeofday"],
-    "order": ["trial sequence seq purchasenumber visitnumber", "ordernumber"],
-    "quantity": ["qty units quantitysold unitssold qtysold salesunits unitsales", "volume"],
-    "price": [
-        "unitprice priceperunit pricepaid paidprice priceeach",
-        "sellingprice saleprice shelfprice itemprice",
-    ],
-    "revenue": [
-        "salesvalue linetotal lineamount linevalue salesamount netsales totalprice extendedprice turnover",
-        "sales spend amount total totalamount value",
-    ],
-    "regular_price": ["listprice baseprice fullprice normalprice originalprice"],
-    "store": [_keyed(_PLACES), f"{_PLACES} storename"],
-    "rating": ["stars", "vendorrating"],
-    "mean_rating": [],
-    "rating_count": [],
-    "reward": ["payoff"],
-    "market": ["marketid", "city cityid cityname"],
-    "round": ["block"],
-    "occasion": ["occasionid obsid chid choiceid situation", "trip tripid"],
-    "chosen": ["choice selected purchased bought ischosen"],
-    "promotion": ["promo onpromotion onpromo promoted promoflag", "feature feat"],
-    "available": ["availability instock"],
-    "cost": ["unitcost costprice costperunit", "cogs"],
-    "start": ["startdate from validfrom datefrom fromdate effectivedate begin startweek", "date day week"],
-    "end": ["enddate to until validto dateto todate endweek"],
-    "kind": ["type promotiontype promotype mechanic"],
-    "neighbour": ["neighbor neighbourid neighborid friend friendid target"],
-    "weight": ["strength"],
-}
-ROLES = {
-    "transactions": "customer product date time order quantity price revenue regular_price cost store"
-    " rating mean_rating rating_count reward market round",
-    "choices": "occasion chosen customer product date order quantity price promotion available store",
-    "sales": "product date quantity price revenue promotion",
-    "products": "product price cost market",
-    "promotions": "product start end store kind promotion",
-    "consumers": "customer",
-    "prices": "product price start end store regular_price available",
-    "network": "customer neighbour weight",
-    "ideal_points": "customer",
-}
-_LAST_RESORT = {
-    ("transactions", "date"): "time",
-    ("transactions", "order"): "round",
-    ("choices", "customer"): "id",
-    ("sales", "date"): "period step",
-    ("sales", "product"): "brand",
-    ("products", "product"): "id name",
-    ("consumers", "customer"): "id",
-    ("ideal_points", "customer"): "id",
-    ("network", "customer"): "source",
-}
-_ALIASES = {"units": "quantity", "week": "date", "neighbor": "neighbour", "city": "market"}
-
-
-def spellings(kind: str) -> list[str]:
-    """Every header that is recognised in one kind of table."""
-    return [word for role in ROLES[kind].split() for tier in _tiers(kind, role) for word in tier]
-
-
-def open_named(spec: DataSpec, name: str) -> Table:
-    """Open one of the job's tables with the job's settings."""
-    expected = spellings(name) + [header for headers in mapping(spec).values() for header in headers]
-    sheets = spec.sheet if isinstance(spec.sheet, dict) else {spec.log: spec.sheet}
-    settings = {"decimal": spec.decimal, "date_order": spec.date_order, "encoding": spec.encoding}
-    return open_table(getattr(spec, name), expected=expected, name=name, sheet=sheets.get(name), **settings)
-
-
-def mapping(spec: DataSpec) -> dict[str, list[str]]:
-    """The job's `columns`, each as a list of headers."""
-    return {
-        _ALIASES.get(role, role): [headers] if isinstance(headers, str) else headers or []
-        for role, headers in spec.columns.items()
-    }
-
-
-def check_mapping(spec: DataSpec, tables: Mapping[str, Table]) -> None:
-    """Refuse a misspelt role, or a header that no table has."""
-    for role, headers in mapping(spec).items():
-        if role not in SPELLINGS and (near := get_close_matches(role.lower(), SPELLINGS, 1, 0.85)):
-            raise InputError(f"data.columns: '{role}' is not one of our names. Did you mean '{near[0]}'?")
-        for header in headers:
-            if not any(table.find(header) for table in tables.values()):
-                tables[spec.log].require(header)
-
-
-def _tiers(kind: str, role: str) -> list[list[str]]:
-    tiers = [squash(role), *SPELLINGS[role], *_LAST_RESORT.get((kind, role), "").split()]
-    return [tier.split() for tier in tiers]
-
-
 class Columns:
-    """A table, read by role."""
+    """A table, read by role. Headers give the first guesses, and checks of the values then amend them."""
 
     def __init__(self, table: Table, kind: str, given: Mapping[str, list[str]], strict: bool = True) -> None:
         self.table, self.kind = table, kind
         self.doubts: list[str] = []
+        """Questions that stop the import until the job answers them."""
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.doubted: set[str] = set()
+        self.passed_over: dict[str, list[str]] = {}
+        """By role, the columns whose values belie their headers."""
         roles = ROLES[kind].split()
         self.found: dict[str, list[str]] = {}
         for role, headers in given.items():
             if headers and all(map(table.find, headers)) and (role in roles or kind in LOGS):
                 self.found[role] = [table.require(header) for header in headers]
-                if len(headers) > 1 and role not in ("customer", "product", "store", "market", "round"):
+                if len(headers) > 1 and role not in _SEVERAL_HEADERS:
                     raise InputError(f"data.columns.{role}: give one header. Only ids can be joined.")
         self.extras = [role for role in self.found if role not in roles]
-        self.stated = set(self.found)
+        self.stated = set(self.found) | {role for role in given if not given[role] and kind in LOGS}
+        """The roles that the job names a column for, or tells us to ignore."""
+        self.ties: dict[str, list[str]] = {}
+        """By role, two columns whose headers fit equally well."""
+        self.checked = False
+        """Whether the guesses have been tested against the values."""
         for role in roles:
-            ignored = given.get(role) == [] and kind in LOGS
-            if role not in self.found and not ignored and (column := self._guess(role)):
-                self.found[role] = [column]
-        if "date" in roles and not ({"date", "order"} & self.found.keys() or self.doubts or "date" in given):
+            self._guess(role)
+        if "date" in roles and not ({"date", "order"} & self.found.keys() or self.ties or "date" in given):
             dated = [column for column in self.others if "date" in column.split("_")]
             self.found |= {"date": dated} if len(dated) == 1 and kind != "choices" else {}
-        if strict and self.doubts:
-            raise InputError(self.doubts[0])
+        if strict:
+            self.raise_doubts()
 
-    def _guess(self, role: str) -> str | None:
-        if {"date": "order" in self.stated, "order": "date" in self}.get(role):
-            return None
-        taken = {
-            column for name, columns in self.found.items() if name not in self.extras for column in columns
-        }
-        free = {column: squash(column) for column in self.table.headers if column not in taken}
-        tiers = _tiers(self.kind, role)
-        if role == "revenue" and "price" in self:
-            tiers = tiers[:2]  # Beside a price, 'amount' is as likely to be a count.
-        if role in ("price", "revenue", "regular_price", "cost"):
-            free = {column: _without_currency(name) for column, name in free.items()}
-        for tier in tiers:
-            columns = [column for column, name in free.items() if name in tier]
-            if len(columns) > 1:
-                first, second = (self.table.headers[column] for column in columns[:2])
-                self.doubts.append(
-                    f"{self.table.label}: both '{first}' and '{second}' could be the {role}. "
-                    f"Choose one, as in `columns: {{{role}: {columns[0]}}}`."
-                )
-                return None
-            if columns:
-                return columns[0]
-        return None
+    def _guess(self, role: str) -> None:
+        rival = {"date": "order" in self.stated and "order" in self, "order": "date" in self}
+        if role in self.stated or role in FOUND_BY_VALUES or rival.get(role):
+            return
+        taken = {column for name, found in self.found.items() if name not in self.extras for column in found}
+        taken.update(self.passed_over.get(role, []))
+        free = [(column, header) for column, header in self.table.headers.items() if column not in taken]
+        for rank, equals in enumerate(candidates(free, self.kind, role)):
+            # Under our own name, a column is kept so that its bad cells are reported.
+            usable = [c for c in equals if (c == role and not rank) or self._could_be(role, c)]
+            if usable:
+                self.found[role] = usable[:1]
+                self.ties |= {role: usable[:2]} if len(usable) > 1 else {}
+                return
+
+    def _could_be(self, role: str, column: str) -> bool:
+        """An empty column is nothing, and one without a digit is no amount."""
+        if self.table.rows.empty or not self.table.may_hold_text(column):
+            return True
+        return bool(self.table.matches(column, "(?s).*[0-9].*" if role in NUMBERS else "(?s).+").any())
+
+    def drop(self, role: str) -> None:
+        """Give up a guess that the values contradict."""
+        self.passed_over.setdefault(role, []).extend(self.found.pop(role))
+        self.ties.pop(role, None)
+
+    def pass_over(self, role: str) -> bool:
+        """As `drop`, and take the next guess. True if the headers offer one."""
+        self.drop(role)
+        self._guess(role)
+        return role in self
+
+    def assign(self, role: str, columns: list[str], why: str) -> None:
+        """Give a role to columns on the evidence of their values. They leave any role that they had."""
+        for other in [name for name, found in self.found.items() if found == columns and name != role]:
+            self.drop(other)
+        self.found[role] = columns
+        self.ties.pop(role, None)
+        self.notes.append(f"{self.quoted(role)} is read as `{role}`: {why}.")
+
+    def ask(self, roles: list[str], problem: str, advice: str) -> None:
+        """Stop over a guess. If the job itself names these columns, its word holds, with a warning."""
+        if self.stated.issuperset(roles):
+            self.warnings.append(f"Check the job's `columns`: {problem}.")
+        else:
+            self.doubted.update(set(roles) - self.stated)
+            self.doubts.append(f"{self.table.label}: {problem}. {advice}.")
+
+    def raise_doubts(self) -> None:
+        for role, (first, second) in self.ties.items():
+            problem = f"both '{self.header(first)}' and '{self.header(second)}' could be the {role}"
+            self.ask([role], problem, f"Choose one, as in {setting(**{role: first})}")
+        self.ties = {}
+        if self.doubts:
+            raise InputError("\n".join(self.doubts))
 
     def __contains__(self, role: str) -> bool:
         return role in self.found
@@ -196,7 +128,14 @@ class Columns:
     @property
     def matched(self) -> dict[str, str]:
         """The header, as written, of each role."""
-        return {role: " + ".join(self.table.headers[c] for c in found) for role, found in self.found.items()}
+        return {role: " + ".join(map(self.header, found)) for role, found in self.found.items()}
+
+    def header(self, column: str) -> str:
+        return self.table.headers[column]
+
+    def quoted(self, role: str) -> str:
+        """A role's header, for a message."""
+        return f"'{self.matched[role]}'"
 
     @property
     def others(self) -> list[str]:
@@ -221,7 +160,3 @@ class Columns:
         if role not in self:
             return pd.Series(default, self.table.rows, float)
         return self.table.numbers(self[role], flags).fillna(default)
-
-
-def _without_currency(name: str) -> str:
-    return name[:-3] if name[-3:] in ("usd", "eur", "gbp", "chf", "cad", "aud", "inr") else name

@@ -5,12 +5,13 @@ import pandas as pd
 
 from abm.tables import as_text
 from calibration.data.dataset import canonical
-from calibration.data.lines import REASONS, Lines
+from calibration.data.ledger import KEPT, NOT_CHOSEN
+from calibration.data.lines import Lines
 
 
 def purchases_of(lines: pd.DataFrame) -> pd.DataFrame:
     """The kept lines, with `order` as a rank within each customer."""
-    purchases = lines[lines["reason"] == 0].drop(columns=["reason", "revenue"])
+    purchases = lines[lines["reason"] == KEPT].drop(columns=["reason", "revenue"])
     if "order" not in purchases:
         return canonical(purchases, "date", "time", "customer", "occasion")
     keys = [purchases["customer"], purchases["order"]]
@@ -35,7 +36,7 @@ def _counted(labels: pd.Series) -> pd.Series:
 
 def choices_of(log: Lines, lines: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The purchases and offers of a choice table, with occasions numbered from 0."""
-    rows = lines[lines["reason"].isin([0, REASONS.index("offered but not chosen")])].copy()
+    rows = lines[lines["reason"].isin([KEPT, NOT_CHOSEN])].copy()
     twice = rows.duplicated(["customer", "occasion", "product"])
     log.table.reject(
         twice, log.columns["product"], "is offered twice on one occasion. Remove one of the rows"
@@ -47,7 +48,7 @@ def choices_of(log: Lines, lines: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFr
     elif position.isna().any():
         position = rows.index.to_series().groupby(shelves.ngroup()).transform("min")
     when = [shelves[name].transform("min") for name in ("date", "time", "order") if name in rows]
-    bought = shelves["reason"].transform("min") == 0
+    bought = (rows["reason"] == KEPT).groupby(shelves.ngroup()).transform("any")
     number = rows.groupby([rows["customer"], *when, position, rows["occasion"]], observed=True).ngroup()
     rows = rows[bought].assign(occasion=pd.factorize(number[bought], sort=True)[0])
     if "date" not in rows:
@@ -58,7 +59,9 @@ def choices_of(log: Lines, lines: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFr
 
 def sales_of(log: Lines, lines: pd.DataFrame) -> pd.DataFrame:
     """Totals by week and product. Price and promotion are averages over the units sold."""
-    rows = canonical(lines.loc[lines["reason"] == 0, ["date", "product", "quantity", "price", "promotion"]])
+    rows = canonical(
+        lines.loc[lines["reason"] == KEPT, ["date", "product", "quantity", "price", "promotion"]]
+    )
     if rows["date"].dt.day_of_week.nunique() == 1:  # A week from Sunday belongs with the Monday after it.
         rows["date"] += pd.Timedelta(days=-3 if "end" in log.columns["date"].replace("calendar", "") else 3)
     keys = [

@@ -6,9 +6,12 @@ import pandas as pd
 
 from abm.errors import InputError
 from abm.tables import Table, as_text
+from calibration.data.calendar import Calendar
 from calibration.data.columns import Columns
 from calibration.data.dataset import canonical
 from calibration.data.lines import Lines
+
+_FARTHEST_DAYS = pd.Timestamp("1900-01-01").as_unit("us"), pd.Timestamp("2150-01-01").as_unit("us")
 
 
 def describing(table: Table, column: str) -> pd.Series:
@@ -44,7 +47,7 @@ def read_promotions(columns: Columns, log: Lines) -> pd.DataFrame:
         if not re.fullmatch("date|day|week", columns["start"]):
             columns.require("end")
         frame["end"] = frame["start"] + pd.Timedelta(days=log.calendar.days_in(columns["start"]) - 1)
-    frame["end"] = frame["end"].fillna(frame["start"].clip(lower=log.frame["date"].max()))
+    frame["end"] = frame["end"].fillna(frame["start"].clip(lower=log.frame["date"][log.kept].max()))
     frame["kind"] = as_text(columns.ids("kind")).fillna("promotion") if "kind" in columns else "promotion"
     if "promotion" in columns:  # Elsewhere in a calendar, this header holds the promotion's name.
         frame = frame[~columns.table.matches(columns["promotion"], r"(?i:0(\.0)?|no?|false)")]
@@ -82,6 +85,11 @@ def _money(columns: Columns, role: str) -> pd.Series:
     return values
 
 
+def _days(calendar: Calendar, table: Table, column: str) -> pd.Series:
+    """9999-12-31 is a usual way to say "until further notice", and is beyond pandas' arithmetic."""
+    return calendar.read(table, column).clip(*_FARTHEST_DAYS).dt.normalize()
+
+
 def _periods(columns: Columns, log: Lines) -> pd.DataFrame:
     table, calendar = columns.table, log.calendar
     if "date" not in log.frame:
@@ -90,13 +98,13 @@ def _periods(columns: Columns, log: Lines) -> pd.DataFrame:
         )
     frame = pd.DataFrame({"product": as_text(columns.filled_ids("product"))})
     if "start" in columns or columns.kind == "promotions":
-        frame["start"] = calendar.read(table, columns["start"]).dt.normalize()
+        frame["start"] = _days(calendar, table, columns["start"])
         table.reject(frame["start"].isna(), columns["start"], "is blank. Give the first day")
     else:
-        frame["start"] = log.frame["date"].min()
+        frame["start"] = log.frame["date"][log.kept].min()
     if "end" in columns:
         last_day = pd.Timedelta(days=calendar.days_in(columns["end"]) - 1 if calendar.period_days else 0)
-        frame["end"] = calendar.read(table, columns["end"]).dt.normalize() + last_day
+        frame["end"] = _days(calendar, table, columns["end"]) + last_day
         table.reject(frame["end"] < frame["start"], columns["end"], "is before the start")
     stores = as_text(columns.ids("store")) if "store" in columns else frame["product"].mask(frame.index > 0)
     in_log = log.frame["store"].cat.categories if "store" in log.frame else []

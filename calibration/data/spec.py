@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from abm.schema import Strict, TableSource
+from abm.schema import Names, Strict, TableSource
 
 Category = str | list[str] | dict[str, str | list[str]]
 LOGS = ("transactions", "choices", "sales")
@@ -40,6 +40,10 @@ class DataSpec(Strict):
     """Keeps part of the log: `{column: value}` in the log or the products table, or a value of `category`."""
     attributes: list[str] | None = None
     """The columns that describe a product. By default, all of the products table but names and barcodes."""
+    statuses: Names | None = None
+    """The order statuses that count as sales. By default, all but failed, cancelled and refunded ones."""
+    no_purchase: Names | None = None
+    """The alternatives of a choice table that stand for buying nothing, if not called "none" or the like."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """How to read 01/02/2025, where the file itself does not settle it."""
     decimal: Literal[".", ","] | None = None

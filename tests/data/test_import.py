@@ -163,16 +163,16 @@ def test_mistakes_say_what_to_do(keys, message):
 )
 def test_a_drafted_job_loads(tmp_path, kind, text):
     (path := tmp_path / "my: export #1.csv").write_text(text)
-    job, matched = draft_job(path, tmp_path)
-    section = yaml.safe_load(job)["data"]
+    draft = draft_job(path, tmp_path)
+    section = yaml.safe_load(draft.text)["data"]
     data = load_dataset(DataSpec(**section | {kind: tmp_path / section[kind]}))
-    assert data.matched == matched
+    assert data.matched == draft.matched
     assert len(data.products) == 2
 
 
 def test_a_draft_marks_what_the_file_leaves_open(tmp_path):
     (path := tmp_path / "log.csv").write_text("who,product,date\na,x,2025-01-01\n")
-    assert "TO DO: no column was recognised as the customer" in draft_job(path, tmp_path)[0]
+    assert "TO DO: no column was recognised as the customer" in draft_job(path, tmp_path).text
 
 
 def test_the_example_panel():
@@ -260,5 +260,5 @@ def test_an_export_with_its_own_words_and_subtotals():
 def test_a_draft_keeps_the_columns_that_were_stated(tmp_path):
     (path := tmp_path / "log.csv").write_text("customer,a,b,date,price,make\nann,x,y,2025-01-01,3,A\n")
     stated = {"product": ["a", "b"], "price": None, "brand": "make"}
-    job = yaml.safe_load(draft_job(path, tmp_path, columns=stated)[0])
+    job = yaml.safe_load(draft_job(path, tmp_path, columns=stated).text)
     assert job["data"]["columns"] == {"customer": "customer", "date": "date", **stated}

@@ -52,5 +52,5 @@ def test_a_table_of_costs_takes_the_usual_headers():
 
 def test_a_whole_store_without_a_category_is_pointed_out():
     log = LOG.assign(Category=["Tea", "Tea", "Tea", "Soap"])
-    assert "Tea and Soap count as substitutes" in load_dataset(DataSpec(transactions=log)).notes[0]
-    assert not load_dataset(DataSpec(transactions=log, category="Tea")).notes
+    assert "Tea and Soap count as substitutes" in load_dataset(DataSpec(transactions=log)).warnings[0]
+    assert not load_dataset(DataSpec(transactions=log, category="Tea")).warnings

@@ -14,8 +14,9 @@ from abm.progress import Progress
 from abm.scenario import Scenario, load_scenario
 from abm.schema import confined_to
 from calibration.data import DataSpec, draft_job, load_dataset, load_source
-from calibration.data.columns import ROLES, open_named
+from calibration.data.draft import recognise
 from calibration.data.spec import LOGS, SIDE_TABLES
+from calibration.data.spellings import ROLES
 from footfall.browser.state.transfers import Uploads, is_yaml, zipped, zipped_tables
 from footfall.browser.state.work import Work, number
 from footfall.calibrating.api import load_job
@@ -58,6 +59,8 @@ class Fitting(Work):
         self.tables: dict[str, Path] = {}
         self.headers: list[str] = []
         """The log's headers, where the job was drafted here and its columns are the user's to confirm."""
+        self.guessed: dict[str, str] = {}
+        """The header that was matched to each role, also where the job does not state it."""
         self.categories: dict[str, list[str]] = {}
         """The column and its values, where that log holds more than one category."""
         self.ledger = ""
@@ -122,10 +125,11 @@ class Fitting(Work):
         if not arrived:
             raise InputError("There is no file in this upload.")
         log = max(logs or arrived, key=lambda path: (path.stem.lower() in LOGS, path.stat().st_size))
-        drafted = parse_yaml(draft_job(log, folder)[0])
-        table = open_named(DataSpec(transactions=log), "transactions")
+        draft = draft_job(log, folder)
+        drafted, self.guessed = parse_yaml(draft.text), draft.matched
+        table = recognise(DataSpec(transactions=log)).table
         self.categories = {
-            column: list(table.labels(column).value_counts().index)
+            column: list(table.labels(table.require(column)).value_counts().index)
             for column in drafted["data"].get("category", {})
         }
         self.tables = {path.name: path for path in arrived if path != log}
@@ -181,7 +185,8 @@ class Fitting(Work):
             ),
             Section("The rows as they were understood", [Table(kept, max_rows=PREVIEW_ROWS)]),
         ]
-        lead = [f"{len(kept):,} rows are kept, with {' and '.join(counts)}{period}.", *dataset.notes]
+        lead = [f"{len(kept):,} rows are kept, with {' and '.join(counts)}{period}."]
+        lead += [*dataset.warnings, *dataset.notes]
         if category:
             lead.insert(
                 1, f"This is {category}, the first category of a batch of {counted(len(cells), 'job')}."

@@ -118,7 +118,8 @@ def _data(state: Fitting, everything: bool, show_everything: Callable[[], None])
         )
         with box("fields"):
             for role in state.roles if state.headers else ():
-                header, choose = data.get("columns", {}).get(role), partial(state.set_column, role)
+                header = (state.guessed | data.get("columns", {})).get(role)
+                choose = partial(state.set_column, role)
                 optional(term_label(role), header, state.headers, choose, role in USUAL_ROLES)
             for column, values in state.categories.items() if state.headers else ():
                 value = data.get("category", {}).get(column)
