@@ -70,7 +70,7 @@ class Purchases(_PerOccasion):
     """What was bought on one day."""
 
     product: np.ndarray  # int32 rows of the catalog
-    quantity: np.ndarray
+    quantity: np.ndarray  # in the unit that prices refer to, so not always whole
     price: np.ndarray  # per unit
     outcome: np.ndarray | None = None  # the reward or rating, NaN where there is none
     private: np.ndarray | None = None  # purchases that only their own buyer may learn from

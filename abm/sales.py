@@ -28,7 +28,9 @@ class Sales:
         """A row per step and product."""
         ids = self._market.catalog.ids
         totals = np.reshape([step.sum(axis=0) for step in self.totals], (-1, len(MEASURES)))
-        table = pd.DataFrame(totals, columns=MEASURES).astype({"purchases": int, "units": int})
+        table = pd.DataFrame(totals, columns=MEASURES).astype({"purchases": int})
+        if not (table["units"] % 1).any():
+            table = table.astype({"units": int})
         steps = np.repeat(np.arange(1, len(self.totals) + 1), len(ids))
         products = ids[np.tile(np.arange(len(ids)), len(self.totals))]
         return table.assign(step=steps, product=products)[

@@ -10,13 +10,14 @@ from threadpoolctl import threadpool_limits
 from abm.documents import Document
 from abm.market import Market
 from calibration.data import Dataset
-from calibration.export.present import fit_demand, present_market
+from calibration.export.present import bulk_warnings, fit_demand, present_market
 from calibration.export.scenario import market_after
 from calibration.fitting.by_hits import fit_by_hits
 from calibration.fitting.by_likelihood import fit_by_likelihood
 from calibration.fitting.by_shares import fit_by_shares
 from calibration.fitting.demand import Slope
 from calibration.fitting.problem import Estimate, Problem
+from calibration.idle_keys import idle_for_data, idle_for_model, idle_parameters, refuse, unread_warnings
 from calibration.job import Job
 from calibration.learners.parameters import learner_notes
 from calibration.replay.panel import Panel
@@ -28,6 +29,7 @@ from calibration.validation.backtest import Backtest, backtest
 from calibration.validation.baselines import baseline_predictions
 from calibration.validation.evidence import Ablation, weight_table
 from calibration.validation.predictions import predict
+from calibration.validation.size import SizeCheck, check_size
 
 MODEL = "model"
 
@@ -35,8 +37,10 @@ MODEL = "model"
 @dataclass
 class Calibrated:
     job: Job
+    dataset: Dataset
     estimate: Estimate
     scenario: Document
+    size: SizeCheck
     demand: dict[str, Slope]
     training_purchases: int
     prices_supplied: bool
@@ -54,19 +58,20 @@ def estimate_for(problem: Problem) -> Estimate:
 
 
 def calibrate_dataset(dataset: Dataset, job: Job, checkpoints: Path | None = None) -> Calibrated:
+    refuse(idle_for_model(job) | idle_for_data(job, dataset))
     # Threads are ours to hand out, and BLAS's own would make sums depend on their number.
     with threadpool_limits(1, "blas"):
         if dataset.sales is not None:
             return _calibrate_totals(Weeks(dataset, job), checkpoints)
         problem = Problem(Panel(dataset, job), checkpoints)
+        refuse(idle_parameters(job.fixed, [*problem.start.names, *problem.silent]))
         panel, estimate = problem.panel, estimate_for(problem)
         demand = fit_demand(problem, estimate)
         scenario = present_market(problem, estimate, demand)
-        result = Calibrated(
-            job, estimate, scenario, demand, int(panel.training.sum()), problem.facts.supplied
-        )
-        result.tables = {"ledger": dataset.ledger, "weights": weight_table(problem, estimate)}
-        result.warnings = dataset.warnings
+        size, purchases = check_size(dataset, scenario), int(panel.training.sum())
+        result = Calibrated(job, dataset, estimate, scenario, size, demand, purchases, problem.facts.supplied)
+        result.tables = {"weights": weight_table(problem, estimate)}
+        result.warnings = [*dataset.warnings, *bulk_warnings(panel), *unread_warnings(job, job.wanted_terms)]
         result.notes = [*dataset.notes, *learner_notes(problem)]
         if gone := int(np.sum(scenario["products"]["table"].get("off_shelf", 0))):
             result.notes.append(
@@ -91,9 +96,10 @@ def _calibrate_totals(weeks: Weeks, checkpoints: Path | None) -> Calibrated:
     fitting = TotalsFit(weeks)
     estimate = fitting.estimate(checkpoints)
     scenario, notes = totals.present_market(weeks, estimate)
-    result = Calibrated(weeks.job, estimate, scenario, {}, round(weeks.units[: weeks.training].sum()), True)
-    result.tables = {"ledger": weeks.dataset.ledger, "weights": fitting.weight_table(estimate)}
-    result.warnings = weeks.dataset.warnings
+    size, purchases = check_size(weeks.dataset, scenario), round(weeks.units[: weeks.training].sum())
+    result = Calibrated(weeks.job, weeks.dataset, estimate, scenario, size, {}, purchases, True)
+    result.tables = {"weights": fitting.weight_table(estimate)}
+    result.warnings = [*weeks.dataset.warnings, *unread_warnings(weeks.job, weeks.job.wanted_terms)]
     result.notes = [*weeks.dataset.notes, *notes]
     if weeks.training < len(weeks.mondays):
         result.backtest = totals.forecast(weeks, fitting.market, estimate.fit)

@@ -152,6 +152,11 @@ class Job(Strict):
         return self.choice or (MODELS[self.model].choice if self.goal == "hit_rate" else "logit")
 
     @property
+    def stated_terms(self) -> list[str]:
+        """Those that the user named, and that no model brought along."""
+        return [*(self.terms or ()), *self.extra_terms]
+
+    @property
     def wanted_terms(self) -> list[str]:
         return list(dict.fromkeys([*(self.terms or MODELS[self.model].terms), *self.extra_terms]))
 

@@ -12,6 +12,7 @@ from abm.errors import InputError
 from abm.schema import Names, Strict
 from calibration.data import Source
 from calibration.data.spec import Category
+from calibration.idle_keys import idle_for_model, idle_in_all
 from calibration.job import Job
 
 MAX_JOBS = 10_000
@@ -43,12 +44,37 @@ class Matrix(Strict):
             raise ValueError(f"it must make from 1 to {MAX_JOBS:,} jobs")
         return self
 
+    @model_validator(mode="after")
+    def _no_idle_keys(self) -> Self:
+        if self.column and self.categories is None:
+            raise ValueError("`column` says where `categories` are found. Give those too")
+        if "least_rows" in self.model_fields_set and self.categories != "all":
+            raise ValueError("`least_rows` applies to `categories: all` alone. Leave it out")
+        return self
+
 
 class MatrixJob(Job):
     """A calibration job, which a `matrix` turns into a batch."""
 
     matrix: Matrix | None = None
     """Fit several categories, models or seeds in one batch."""
+
+    @model_validator(mode="after")
+    def _models_differ(self) -> Self:
+        if self.matrix and self.matrix.models and self.compare_models:
+            raise ValueError("give `matrix.models` or `compare_models`, which takes the place of a model")
+        return self
+
+    def _for_model(self, base: Document, model: str | None, models: list[str]) -> Document:
+        """The job without the keys that bear only on the matrix's other models."""
+        if model is None:
+            return base
+        idle = {each: idle_for_model(self.model_copy(update={"model": each})) for each in models}
+        others = idle[model].keys() - idle_in_all(idle.values()).keys()
+        kept = {key: value for key, value in base.items() if key not in others}
+        if "fixed" in kept:
+            kept["fixed"] = {name: x for name, x in self.fixed.items() if f"fixed.{name}" not in others}
+        return kept
 
     def cells(self, source: Callable[[], Source]) -> tuple[list[tuple[str | None, Document]], list[str]]:
         """Each job's category name and document, and notes. Only `categories: all` calls `source`."""
@@ -60,7 +86,9 @@ class MatrixJob(Job):
         cells = []
         for name, model, seed in dict.fromkeys(product(*axes)):
             changes = {"name": name, "model": model, "seed": seed}
-            document = base | {key: value for key, value in changes.items() if value is not None}
+            document = self._for_model(base, model, matrix.models or []) | {
+                key: value for key, value in changes.items() if value is not None
+            }
             if name is not None:
                 document["data"] = base["data"] | {"category": categories[name]}
             cells.append((name, document))

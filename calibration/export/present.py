@@ -5,7 +5,8 @@ import pandas as pd
 
 from abm.documents import Document
 from abm.market import Market
-from abm.scenario import FORMAT, MAX_RATE
+from abm.scenario import FORMAT, MAX_QUANTITY, MAX_RATE
+from calibration.amounts import largest_count
 from calibration.export.changes import follow_changes
 from calibration.export.scenario import market_after
 from calibration.fitting.demand import Slope, incidence_response, quantity_response, trips_of
@@ -20,6 +21,7 @@ LAST_MONTH = 29  # days; promotions seldom last as long
 LEAST_DATES = 3  # to find a regular price among
 WEEKLY_SIGHTINGS = 3  # for a week's price not to rest on one odd line
 SEEN_QUANTILE = 0.01  # of the prices paid, left off each end of the range that the data saw
+NOTABLE_LOSS = 0.03  # of the units
 ONE_STORE = "all"
 MAX_ATTRACTION = 1.0  # above it, promoting one product would sell more of its rivals
 # Where tastes are inferred from purchases the model is an approximation, which no amount of data cures.
@@ -67,6 +69,11 @@ def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, dict | list) and not value)
 
 
+def _tidy(prices: np.ndarray) -> np.ndarray:
+    """The shortest decimals that a shelf's single precision cannot tell from these, in any currency."""
+    return prices.astype(np.float32).astype(str).astype(float)
+
+
 def _latest_prices(panel: Panel) -> pd.Series:
     """Regular prices from the last weeks where they have enough lines, and else from the last quarter."""
     recent = panel.log[panel.day >= -RECENT_DAYS] if panel.dated else panel.log[:0]
@@ -89,9 +96,7 @@ def _set_prices(panel: Panel, products: pd.DataFrame) -> None:
         np.exp(catalog.like(np.log(catalog.price))[0]) if np.isfinite(catalog.price).any() else catalog.price
     )
     latest = ids.map(_latest_prices(panel)).astype(float)
-    products["reference_price"] = pd.Series(catalog.price).fillna(
-        pd.Series(reference).round(2).clip(lower=0.01)
-    )
+    products["reference_price"] = pd.Series(catalog.price).fillna(pd.Series(_tidy(reference)))
     products["price"] = latest.where(latest > 0).fillna(products["reference_price"])
     listed = [table for table in (dataset.prices, dataset.offers) if table is not None]
     seen = pd.concat([table[["product", "price"]] for table in listed or [panel.log]]).groupby("product")[
@@ -122,7 +127,7 @@ def _regular_shelves(facts: ShelfFacts, products: pd.DataFrame) -> pd.DataFrame 
     last = range(-1, 0)
     usual = np.fmax.reduce(read(facts.prices, range(-LAST_MONTH, 0, 7)))
     regular = read(price_spells(panel, "regular_price"), last)[0]
-    regular = np.where(regular > 0, regular, np.where(usual > 0, usual, products["price"])).round(4)
+    regular = _tidy(np.where(regular > 0, regular, np.where(usual > 0, usual, products["price"])))
     available = read(facts.available, last)[0] != 0
     products["price"] = pd.DataFrame(regular).median().to_numpy()
     if available.all() and (np.isnan(regular) | (regular == regular[0])).all():
@@ -160,19 +165,18 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
     """Each customer's rates at the regular shelf, and the `demand` section."""
     size, lift = len(consumers), {name: slope.lift for name, slope in slopes.items()}
     lines = np.bincount(panel.consumer, minlength=size).astype(float)
-    extra = np.bincount(panel.consumer, (panel.quantity - 1).clip(0, 99), size)
-    if extra.any():
-        consumers["quantity"] = (
-            (1 + _shrunk(extra, lines) / lift.get("quantity_elasticity", 1)).clip(1, 100).round(4)
-        )
+    stated = panel.job.demand.model_dump(exclude_unset=True) if panel.job.demand else {}
+    demand = ({} if panel.unit == 1 else {"unit": panel.unit}) | stated
+    counts = panel.counts.clip(max=largest_count(panel.counts))
+    extra = np.bincount(panel.consumer, counts - 1, size).clip(0)
+    if extra.any() and "quantity" not in stated:
+        quantity = 1 + _shrunk(extra, lines) / lift.get("quantity_elasticity", 1)
+        consumers["quantity"] = quantity.clip(1, MAX_QUANTITY).round(4)
     if panel.dated:
         weeks = np.full(size, (np.ptp(panel.day) + panel.days_per_date) / 7)
         consumers["purchase_rate"] = (
             (_shrunk(lines, weeks) / lift.get("attraction", 1)).clip(0, 7 * MAX_RATE).round(6)
         )
-    if panel.job.demand is not None:
-        return panel.job.demand.model_dump(exclude_unset=True)
-    demand = {}
     if "attraction" in slopes and (trips := trips_of(panel)) is not None:
         bought, made = (np.bincount(trips["consumer"], weights, size) for weights in (trips["bought"], None))
         consumers["buy_probability"] = (_shrunk(bought, made) / lift["attraction"]).clip(0.01, 0.99).round(6)
@@ -180,6 +184,20 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
     if "quantity_elasticity" in slopes:
         demand["quantity_elasticity"] = float(np.clip(slopes["quantity_elasticity"].estimate, -20, 0))
     return demand
+
+
+def bulk_warnings(panel: Panel) -> list[str]:
+    """Of lines so large that the fitted market does not follow them, where that loses much of the volume."""
+    most = largest_count(panel.counts) * panel.unit
+    lost = (panel.quantity - most).clip(0)
+    if (share := lost.sum() / panel.quantity.sum()) < NOTABLE_LOSS:
+        return []
+    line = panel.log.iloc[lost.argmax()]
+    return [
+        f"Quantities above {most:,.6g} count as that much, which leaves {share:.0%} of the log's units "
+        f"out of the fitted market. The largest is {line['quantity']:,.15g} of product {line['product']}, "
+        f"bought by customer {line['customer']}."
+    ]
 
 
 def _uncertainty(

@@ -17,6 +17,7 @@ from calibration.fitting.price import PriceResponse
 from calibration.fitting.problem import Estimate, Problem
 from calibration.fitting.share_search import EVALUATIONS, LEAST_WEIGHT, ShareSearch
 from calibration.fitting.terms import TRACKING
+from calibration.idle_keys import refuse
 from calibration.replay.loop import OnLog
 
 RUN_CELLS = 6_000_000  # lines x products; a larger log is run on a sample of its customers
@@ -33,6 +34,10 @@ class LogShares:
             raise InputError("objective: weekly shares need dates, and the log has none. Use `log_loss`.")
         # Here the inner step sets appeal, which leaves nothing for the terms that track it.
         guide = problem.start.without(set() if problem.start.appeal is None else set(TRACKING))
+        dropped = [
+            name for name in problem.start.names if name in job.stated_terms and name not in guide.names
+        ]
+        refuse({f"terms: {name}": "a fit by shares sets `appeal` in its place" for name in dropped})
         prior = Prior(0.5, held=frozenset({"trembling_hand"} & job.fixed.keys()))
         guide = Newton(panel, problem.training, prior).polish(replace(guide, logit=True), 0.1)
         self.price = None

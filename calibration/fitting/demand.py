@@ -17,6 +17,7 @@ from calibration.replay.shelves import ShelfFacts
 TRIP_CELLS = 6_000_000
 LEAST_PURCHASES = 50
 SEASON_WEEKS = 4
+BULK_UNITS = 20  # or the 99th percentile: larger purchases count as this, so that a few cannot set the slope
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,12 @@ def rate_slope(
 
 def quantity_response(panel: Panel, regular: np.ndarray) -> Slope | None:
     """How the units beyond the first respond to log(price / regular price)."""
-    x = np.log(np.maximum(panel.price, 1e-9) / regular[panel.product])
+    x = np.log(np.maximum(panel.price / regular[panel.product], 1e-9))
     lines = panel.training & (np.abs(x) < 1)
-    extra = (panel.quantity[lines] - 1).clip(0, 20)
+    extra = (panel.counts[lines] - 1).clip(0)
     if (extra > 0).sum() < LEAST_PURCHASES:
         return None
+    extra = extra.clip(max=max(BULK_UNITS, np.quantile(extra, 0.99)))
     slope, error = rate_slope(extra, x[lines], panel.consumer[lines], panel.week_of(panel.day[lines]))
     return Slope(slope, error, float(np.exp(min(slope, 0) * x[lines]).mean())) if np.isfinite(error) else None
 

@@ -9,6 +9,7 @@ from abm.errors import InputError
 from abm.terms import Parameter, term_class
 from abm.terms.leaning import PREFIX
 from abm.terms.lookalikes import MAX_PRODUCTS
+from calibration.idle_keys import refuse
 from calibration.replay.panel import Panel
 from calibration.replay.tape import Tape
 
@@ -45,6 +46,7 @@ def terms_for(panel: Panel) -> list[str]:
             unsuited.add("popularity:store")
         if np.bincount(market.catalog.local).max() > MAX_PRODUCTS:
             unsuited.add("lookalikes")
+        unsuited -= set(job.extra_terms) - {"appeal"}
     names = []
     for name in job.wanted_terms:
         family, _, argument = name.partition(":")
@@ -55,7 +57,9 @@ def terms_for(panel: Panel) -> list[str]:
         if family.startswith("gp_") and not market.catalog.space.names:
             raise InputError(f"{name} generalises over attributes, and the products have none. Give some.")
         if argument == "*":
-            names += [f"{family}:{each}" for each in _arguments(panel, family)]
+            names += (spelled := [f"{family}:{each}" for each in _arguments(panel, family)])
+            if not spelled and name in job.stated_terms:
+                refuse({f"terms: {name}": "this data has nothing for the * to stand for"})
         elif name not in unsuited:
             names.append(name)
     return list(dict.fromkeys(names))

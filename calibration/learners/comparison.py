@@ -8,14 +8,22 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from abm.documents import Document
-from abm.errors import InputError
+from abm.errors import InputError, blame
 from abm.executor import in_threads
 from abm.learning.strategies import Uncertainty
 from abm.terms import term_class
 from calibration.data import Dataset
-from calibration.export.present import fit_demand, present_market
+from calibration.export.present import bulk_warnings, fit_demand, present_market
 from calibration.fitting.by_likelihood import fit_by_likelihood
 from calibration.fitting.problem import Estimate, Problem
+from calibration.idle_keys import (
+    idle_for_data,
+    idle_for_model,
+    idle_in_all,
+    idle_parameters,
+    refuse,
+    unread_warnings,
+)
 from calibration.job import MODELS, Job
 from calibration.learners.lab import LabPanel
 from calibration.learners.many import fit_many
@@ -23,6 +31,7 @@ from calibration.learners.parameters import has_learner, learner_notes
 from calibration.learners.scores import MEASURES, line_scores, ranking
 from calibration.learners.spec import Rival
 from calibration.validation.evidence import weight_table
+from calibration.validation.size import SizeCheck, check_size
 
 FEW_CHOICES = 30
 
@@ -34,8 +43,10 @@ class Compared:
     estimates: pd.DataFrame
     people: pd.DataFrame | None
     scenario: Document | None
+    size: SizeCheck | None
     counts: dict[str, int]
     notes: list[str]
+    warnings: list[str]
 
 
 @dataclass
@@ -62,6 +73,9 @@ def rival_jobs(job: Job) -> dict[str, Job]:
             "and leave `objective` and `choice` out."
         )
     job, jobs = job.model_copy(update={"objective": "log_loss"}), {}
+    compared = {rival.model or name for name, rival in job.compare_models.items()}
+    if compared and not job.terms and job.model not in {"full", *compared}:
+        refuse({"model": f"{job.model} is not among `compare_models`"})
     shared = [name for name in job.terms or () if not has_learner([name]) and name != "win_stay"]
     rivals: dict[str, Rival] = job.compare_models
     for name, rival in rivals.items():
@@ -72,12 +86,20 @@ def rival_jobs(job: Job) -> dict[str, Job]:
             "fixed": job.fixed | rival.fixed,
         }
         jobs[name] = job.model_copy(update=changes)
+        with blame(f"compare_models.{name}"):
+            refuse(idle_parameters(rival.fixed, jobs[name].wanted_terms))
     return jobs or {" + ".join(job.terms) if job.terms else job.model: job}
 
 
 def compare_models(dataset: Dataset, job: Job, checkpoints: Path | None = None) -> Compared:
     fitted: dict[str, _Fitted] = {}
     notes, jobs = list(dataset.notes), rival_jobs(job)
+    refuse(idle_in_all(map(idle_for_model, jobs.values())))
+    refuse(
+        idle_for_data(
+            job, dataset, in_rounds="round" in dataset.purchases and "date" not in dataset.purchases
+        )
+    )
     with threadpool_limits(1, "blas"):
         for number, (name, own) in enumerate(jobs.items(), 1):
             panel, folder = LabPanel(dataset, own), checkpoints and checkpoints / f"model{number}"
@@ -100,14 +122,18 @@ def compare_models(dataset: Dataset, job: Job, checkpoints: Path | None = None) 
         "held_out": len(winner.scores),
     }
     notes += [*_notes(panel, counts), *(note for each in fitted.values() for note in each.notes)]
+    warnings = [*dataset.warnings, *(bulk_warnings(panel) if winner.scenario else ())]
+    warnings += unread_warnings(job, (term for own in jobs.values() for term in own.wanted_terms))
     return Compared(
         job,
         models,
         _stacked({name: fitted[name].estimates for name in models["model"]}),
         _stacked({name: fitted[name].people for name in models["model"]}) if job.per_person else None,
         winner.scenario,
+        check_size(dataset, winner.scenario) if winner.scenario else None,
         counts,
         list(dict.fromkeys(notes)),
+        warnings,
     )
 
 

@@ -1,6 +1,8 @@
 """The parts of a calibration job that concern learners."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from abm.schema import Names, Strict
 
@@ -30,6 +32,12 @@ class Rival(Strict):
     fixed: dict[str, float] = {}  # noqa: RUF012
     """Values to hold in this model alone."""
 
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.model and self.terms:
+            raise ValueError("give `model` or `terms`. To add terms to a model, use `extra_terms`")
+        return self
+
 
 class Lab(Strict):
     """How a laboratory task was run. A `round` column in the log restarts beliefs in any case."""
@@ -40,6 +48,12 @@ class Lab(Strict):
     """For each product, the log's column that counts the choices of it which the person could see."""
     own_choice_counted: bool = False
     """Whether those counts include the person's own previous choice, which is then taken off."""
+
+    @model_validator(mode="after")
+    def _has_counts(self) -> Self:
+        if self.own_choice_counted and not self.others_choices:
+            raise ValueError("`own_choice_counted` is about the counts in `others_choices`. Give those too")
+        return self
 
     @property
     def columns(self) -> dict[str, str]:

@@ -13,6 +13,7 @@ from abm.errors import InputError
 from abm.market import Market
 from abm.network import NetworkSpec, edge_list
 from abm.terms.leaning import PREFIX
+from calibration.amounts import as_counts, purchase_unit
 from calibration.data import Dataset
 from calibration.data.elsewhere import leanings
 from calibration.data.lines import has_local_products
@@ -77,6 +78,16 @@ class Panel:
         """More than one where the log is dated by week or month."""
         gaps = np.diff(np.unique(self.day))
         return float(np.median(gaps)) if len(gaps) else 1.0
+
+    @cached_property
+    def unit(self) -> float:
+        """The quantity that one counted unit stands for."""
+        return purchase_unit(self.quantity[self.training], self.job)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Each line's quantity in counted units."""
+        return as_counts(self.quantity, self.unit)
 
     def days_of(self, dates: pd.Series) -> np.ndarray:
         return (dates - pd.Timestamp(self.start)).dt.days.to_numpy()

@@ -12,6 +12,7 @@ from abm.terms import term_class
 from calibration.fitting.fit import Fit
 from calibration.fitting.problem import Estimate
 from calibration.fitting.share_search import ShareSearch
+from calibration.idle_keys import idle_parameters, refuse
 from calibration.search import search
 from calibration.totals.weeks import Weeks
 from calibration.validation.evidence import weights_in
@@ -37,6 +38,7 @@ class TotalsFit:
             "social": job.network is not None,
         }
         names = self._terms()
+        refuse(idle_parameters(job.fixed, names))
         self.silent = [name for name in names if not varies.get(name, True)]
         names = [name for name in names if name not in self.silent]
         if not names:
@@ -61,7 +63,7 @@ class TotalsFit:
 
     def _terms(self) -> list[str]:
         job = self.weeks.job
-        stated = [name for name in (*(job.terms or ()), *job.extra_terms) if name != "appeal"]
+        stated = [name for name in job.stated_terms if name != "appeal"]
         for name in stated:
             kind = term_class(name)
             if name not in TELLABLE and (kind.stable or kind.learns or kind.followed_alone or "*" in name):

@@ -1,5 +1,7 @@
 """A fit on totals as a scenario to run, and its forecast of the held-out weeks."""
 
+from math import ceil
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ from abm.documents import Document
 from abm.market import Market
 from abm.occasions import Purchases
 from abm.sales import transaction_table
-from abm.scenario import FORMAT
+from abm.scenario import FORMAT, MAX_QUANTITY
 from calibration.export.scenario import behavior_of
 from calibration.fitting.fit import Fit
 from calibration.fitting.problem import Estimate
@@ -18,7 +20,7 @@ from calibration.validation.backtest import NAIVE_DAYS, Backtest, compared
 
 RECENT_WEEKS = NAIVE_DAYS // 7
 HISTORY_WEEKS = 26
-LEAST_CONSUMERS, MOST_CONSUMERS, MOST_UNITS = 20, 20_000, 100
+LEAST_CONSUMERS, MOST_CONSUMERS = 20, 20_000
 MOST_CELLS = 1_000_000  # consumers x products
 
 
@@ -32,8 +34,8 @@ def forecast(weeks: Weeks, market: Market, fit: Fit) -> Backtest:
         "naive": sales.to_totals((recent + 1e-9) * weeks.available),
     }
     cells = pd.MultiIndex.from_product([weeks.mondays[held], weeks.ids], names=["week", "product"])
-    weekly = pd.DataFrame({name: table[held].ravel() for name, table in columns.items()}, cells)
-    return compared(weekly.reset_index(), market.catalog)
+    weekly = pd.DataFrame({name: weeks.unit * table[held].ravel() for name, table in columns.items()}, cells)
+    return compared(weekly.reset_index(), market.catalog, weeks.unit)
 
 
 def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str]]:
@@ -42,7 +44,8 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
     count = max(
         LEAST_CONSUMERS, min(round(volume / PURCHASE_RATE), MOST_CONSUMERS, MOST_CELLS // len(weeks.ids))
     )
-    units = float(np.clip(volume / (count * PURCHASE_RATE), 1, MOST_UNITS))
+    units = max(1.0, float(volume / (count * PURCHASE_RATE)))  # per purchase
+    lot = ceil(units / MAX_QUANTITY)
     document, total = weeks.document(count), len(weeks.mondays)
     market = Market(document)
     sales = weeks.shopped_by(market, range(max(0, total - HISTORY_WEEKS), total))
@@ -59,7 +62,7 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
     document |= behavior_of(fit) | {
         "products": {"table": products},
         "history": transaction_table(market, bought)[["customer", "product", "day"]],
-        "demand": {"quantity": units}
+        "demand": {"quantity": units / lot, "unit": weeks.unit * lot}
         | (stated.model_dump(exclude_unset=True) if (stated := weeks.job.demand) else {}),
     }
     if count == LEAST_CONSUMERS:
@@ -76,13 +79,11 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
     notes = [
         f"Totals name no customers, so the market has {count:,} made-up ones, with random ideal points. "
         f"Each is assumed to buy once in {1 / PURCHASE_RATE:.0f} weeks, and memory's weight rests on that. "
-        "The bands of the backtest count each unit as a purchase of its own."
+        f"The bands of the backtest count each amount of {weeks.unit:,.6g} as a purchase of its own."
     ]
     if patchy := (weeks.patchy & np.isfinite(weeks.regular)).sum():
         notes.append(
             f"{patchy:,} products often sell nothing for a week, which hides their price. They are held at "
             "their regular price in the fit. To use their price moves, give a price list as `data.prices`."
         )
-    if (scale := count * PURCHASE_RATE * units / volume) < 0.99:
-        notes.append(f"The fitted market is {scale:.2%} of the real one's size, with the same shares.")
     return {"format": FORMAT} | {key: value for key, value in document.items() if value is not None}, notes

@@ -9,6 +9,7 @@ from abm.market import Market
 from abm.occasions import occasion_keys
 from abm.randomness import stream, uniform
 from abm.shelf import Shelf
+from calibration.amounts import as_counts, totals_unit
 from calibration.data import Dataset
 from calibration.fitting.free_run import BURN_IN, Visits, WeeklySales
 from calibration.job import Job
@@ -44,7 +45,10 @@ class Weeks:
             name: sales.pivot(index="week", columns="product", values=name).reindex(columns=self.ids)
             for name in ("units", "price", "promotion")
         }
-        self.units = wide["units"].fillna(0).to_numpy(float)
+        amounts = wide["units"].fillna(0).to_numpy(float)
+        self.unit = totals_unit(amounts[:training], job)
+        self.units = as_counts(amounts, self.unit)
+        """Counted units, each of which stands for `unit` of the table's own."""
         known = wide["price"].where(wide["price"] > 0).fillna(self._by_week(dataset.prices, "price"))
         regular = known[:training].quantile(REGULAR_QUANTILE, interpolation="nearest")
         self.regular = regular.fillna(known.bfill().iloc[0]).to_numpy(float)
@@ -98,7 +102,7 @@ class Weeks:
     def moves(self, values: np.ndarray) -> bool:
         """Whether these ever change for one product, in the training weeks."""
         seen = pd.DataFrame(np.where(self.available, values, np.nan)[: self.training])
-        return bool((seen.max() - seen.min() > 1e-6).any())
+        return bool((seen.max() - seen.min() > 1e-6 * seen.max()).any())
 
     def document(self, consumers: int) -> Document:
         """The market as a scenario, without behavior or history."""

@@ -100,21 +100,21 @@ def _groups(catalog: Catalog) -> pd.Series:
     return catalog.table[grouping].fillna(f"no {grouping}")
 
 
-def compared(weekly: pd.DataFrame, catalog: Catalog) -> Backtest:
-    """`weekly` has a row for each week and product, in the catalog's order."""
+def compared(weekly: pd.DataFrame, catalog: Catalog, unit: float = 1) -> Backtest:
+    """`weekly` has a row for each week and product, in the catalog's order. A purchase is of one `unit`."""
     group = _groups(catalog)
-    groups = by_group(weekly, np.resize(group.to_numpy(), len(weekly)))
+    groups = by_group(weekly, np.resize(group.to_numpy(), len(weekly)), unit)
     errors = share_error(groups, "simulated"), share_error(groups, "naive")
     return Backtest(weekly, groups, str(group.name), *errors)
 
 
-def by_group(weekly: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
+def by_group(weekly: pd.DataFrame, group: np.ndarray, unit: float = 1) -> pd.DataFrame:
     """With a 90% band for the sampling noise of so few purchases."""
     groups = (
         weekly.drop(columns="product").assign(group=group).groupby(["week", "group"], as_index=False).sum()
     )
-    total = groups.groupby("week")["actual"].transform("sum").clip(lower=1)
-    reach = 1.645 * np.sqrt((groups["simulated"] * (1 - groups["simulated"] / total)).clip(lower=0))
+    total = groups.groupby("week")["actual"].transform("sum").clip(lower=unit)
+    reach = 1.645 * np.sqrt(unit * (groups["simulated"] * (1 - groups["simulated"] / total)).clip(lower=0))
     return groups.assign(low=(groups["simulated"] - reach).clip(lower=0), high=groups["simulated"] + reach)
 
 

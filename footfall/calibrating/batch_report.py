@@ -11,11 +11,12 @@ import pandas as pd
 
 from abm.errors import InputError, suggest
 from footfall import charts
+from footfall.calibrating.verdict import cautions, is_missized
 from footfall.output import Block, KeyFigure, Result, Section, Table, load_result
-from footfall.studies.wording import counted
+from footfall.studies.wording import counted, some_of
 
 JOBS = "jobs"  # the subfolder that holds a folder per job
-MOST_CHARTED, MOST_FAILURES_TOLD, MOST_ROWS = 15, 10, 2000
+MOST_CHARTED, MOST_TOLD, MOST_ROWS = 15, 10, 2000
 SCORES = {
     "hit_rate": ".1%",
     "baseline_hit_rate": ".1%",
@@ -88,6 +89,9 @@ class Batch(Result):
         weights = [{"job": o.job} | o.summary.get("weights", {}) for o in outcomes if o.summary is not None]
         models = _model_means(table[table["status"] == "done"])
         failed = {each.job: each.problem for each in outcomes if each.status != "done"}
+        # Jobs whose market misses its log come first, as the lead tells only of the first few.
+        ranked = sorted(outcomes, key=lambda each: not is_missized(each.summary or {}))
+        warnings = {each.job: said for each in ranked if (said := cautions(each.summary or {}))}
         return cls(
             title=name or f"A batch of {counted(len(table), 'calibration')}",
             summary={
@@ -95,6 +99,7 @@ class Batch(Result):
                 "done": len(table) - len(failed),
                 "failed": failed,
                 "models": models.set_index("model").to_dict("index"),
+                "warnings": warnings,
                 "notes": notes,
             },
             comparison=table,
@@ -130,10 +135,22 @@ class Batch(Result):
                 f"against {best['baseline_log_loss']:.2f} for the best simple rule. Its hit rate is "
                 f"{best['hit_rate']:.1%}, against {best['baseline_hit_rate']:.1%}."
             )
-        lines += [f"{job} failed: {problem}" for job, problem in failed[:MOST_FAILURES_TOLD]]
-        if len(failed) > MOST_FAILURES_TOLD:
-            lines.append(f"comparison.csv says why {len(failed) - MOST_FAILURES_TOLD:,} more failed.")
-        return [*lines, *summary["notes"]]
+        lines += [f"{job} failed: {problem}" for job, problem in failed[:MOST_TOLD]]
+        if len(failed) > MOST_TOLD:
+            lines.append(f"comparison.csv says why {len(failed) - MOST_TOLD:,} more failed.")
+        return [*self._first_warnings(), *lines, *summary["notes"]]
+
+    def _warnings(self) -> pd.DataFrame:
+        rows = [(job, each) for job, said in self.summary["warnings"].items() for each in said]
+        return pd.DataFrame(rows, columns=["job", "warning"])
+
+    def _first_warnings(self) -> list[str]:
+        """Jobs on one log share its warnings, so each is said once."""
+        jobs = self._warnings().groupby("warning", sort=False)["job"]
+        lines = [f"{some_of(names)}: {warning}" for warning, names in jobs]
+        if len(lines) > MOST_TOLD:
+            lines[MOST_TOLD:] = [f"The report lists {counted(len(lines) - MOST_TOLD, 'more warning')}."]
+        return lines
 
     def key_figures(self) -> list[KeyFigure]:
         return [
@@ -172,6 +189,8 @@ class Batch(Result):
             parts["Fitted weights"] = [
                 Table(self.weights, formats, max_rows=MOST_ROWS, links=[*filter(None, links)])
             ]
+        if len(warnings := self._warnings()):
+            parts["Warnings"] = [Table(warnings, max_rows=MOST_ROWS)]
         if not done.all():
             parts["What failed"] = [Table(table.loc[~done, ["job", "status", "problem"]], max_rows=MOST_ROWS)]
         return [Section(title, blocks) for title, blocks in parts.items()]

@@ -1,6 +1,7 @@
 """What a comparison of models, or a fit to a laboratory task, returns and saves."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
@@ -8,7 +9,10 @@ import pandas as pd
 
 from abm.documents import as_files
 from abm.scenario import Scenario, load_scenario
+from calibration.data import Dataset
 from calibration.learners.comparison import Compared
+from footfall.calibrating.sections import data_blocks
+from footfall.calibrating.verdict import cautions
 from footfall.charts import bars
 from footfall.output import KeyFigure, Result, Section, Table
 from footfall.studies.runs import write_files
@@ -32,13 +36,14 @@ class ModelComparison(Result):
     estimates: pd.DataFrame
     """Model, name, estimate, low, high: with a 90% interval, or per person the median and quartiles."""
     ledger: pd.DataFrame
+    side_ledger: pd.DataFrame | None = None
     people: pd.DataFrame | None = None
     """A row per model and person, for fits per person."""
     scenario: Scenario | None = None
     """The winner's fitted market, for a pooled fit to an order log."""
 
     @classmethod
-    def of(cls, done: Compared, ledger: pd.DataFrame) -> Self:
+    def of(cls, done: Compared, dataset: Dataset) -> Self:
         models, job = done.models, done.job
         by_name = models.drop(columns="winner").set_index("model").to_dict("index")
         for model, rows in done.estimates.groupby("model"):
@@ -54,14 +59,18 @@ class ModelComparison(Result):
             "people": done.counts["people"],
             "training": {"purchases": done.counts["training"]},
             "holdout": {"purchases": done.counts["held_out"], **scores},
+            "warnings": done.warnings,
             "notes": done.notes,
         }
+        if done.size:
+            summary["size_check"] = asdict(done.size)
         return cls(
             title=job.name or ("Model comparison" if len(models) > 1 else "Fitted learner"),
             summary=summary,
             models=models,
             estimates=done.estimates,
-            ledger=ledger,
+            ledger=dataset.ledger,
+            side_ledger=dataset.side_ledger,
             people=done.people,
             scenario=load_scenario(done.scenario) if done.scenario else None,
         )
@@ -93,7 +102,7 @@ class ModelComparison(Result):
                 f"Next is {name}, with a log loss {second['behind_best']:.4f} higher (standard error "
                 f"{second['behind_best_error']:.4f}){': too close to tell apart' if close else ''}."
             )
-        return [" ".join(sentences)]
+        return [*cautions(summary), " ".join(sentences)]
 
     def key_figures(self) -> Sequence[KeyFigure]:
         summary = self.summary
@@ -121,7 +130,9 @@ class ModelComparison(Result):
         return [
             Section("Models", [*([chart] if len(self.models) > 1 else []), table, _MEASURES]),
             Section("Estimates", [f"{ends} {units}", Table(self.estimates, max_rows=200)]),
-            Section("Data and notes", [*self.summary["notes"], self.ledger[["reason", "rows"]]]),
+            Section(
+                "Data and notes", data_blocks(self.summary, self.ledger[["reason", "rows"]], self.side_ledger)
+            ),
         ]
 
     def brief(self) -> Table:

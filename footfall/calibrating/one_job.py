@@ -14,5 +14,5 @@ from footfall.output import Result
 def fit_job(dataset: Dataset, job: Job, checkpoints: Path | None) -> Result:
     """It may run on another machine, so it reads no file that `job.data` names."""
     if is_comparison(job, dataset):
-        return ModelComparison.of(compare_models(dataset, job, checkpoints), dataset.ledger)
+        return ModelComparison.of(compare_models(dataset, job, checkpoints), dataset)
     return Calibration.of(calibrate_dataset(dataset, job, checkpoints))

@@ -1,6 +1,7 @@
 """What a calibration returns and saves."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ class Calibration(Result):
     weights: pd.DataFrame
     convergence: pd.DataFrame
     ledger: pd.DataFrame
+    side_ledger: pd.DataFrame | None = None
     segments: pd.DataFrame | None = None
     trials: pd.DataFrame | None = None
     scores: pd.DataFrame | None = None
@@ -58,6 +60,8 @@ class Calibration(Result):
             scenario=load_scenario(done.scenario),
             convergence=done.estimate.search.history,
             trials=done.estimate.trials,
+            ledger=done.dataset.ledger,
+            side_ledger=done.dataset.side_ledger,
             **tables,
         )
 
@@ -108,7 +112,10 @@ def _summary(done: Calibrated) -> dict[str, Any]:
         },
         "prices_supplied": done.prices_supplied,
         "demand": {name: _with_interval(slope.estimate, slope.error) for name, slope in done.demand.items()},
-        "fixed_market": not {"attraction", "category_elasticity"} & done.scenario.get("demand", {}).keys(),
+        "fixed_market": not any(
+            map(done.scenario.get("demand", {}).get, ("attraction", "category_elasticity"))
+        ),
+        "size_check": asdict(done.size),
         "warnings": done.warnings,
         "notes": done.notes,
     }

@@ -9,7 +9,7 @@ import pandas as pd
 from abm.terms import declared_parameters, meaning
 from calibration.validation.customers import HABITUAL, LEAST_PURCHASES
 from footfall import charts
-from footfall.calibrating.verdict import BASELINES
+from footfall.calibrating.verdict import BASELINES, Summary, sizes
 from footfall.output import Section, Table
 
 if TYPE_CHECKING:
@@ -299,4 +299,12 @@ def _search(result: "Calibration") -> list[Any]:
 
 
 def _data(result: "Calibration") -> list[Any]:
-    return [Table(result.ledger, caption="The rows below the first add up to it."), *result.summary["notes"]]
+    return data_blocks(result.summary, result.ledger, result.side_ledger)
+
+
+def data_blocks(summary: Summary, ledger: pd.DataFrame, side_ledger: pd.DataFrame | None) -> list[Any]:
+    blocks: list[Any] = [sizes(summary)] if "size_check" in summary else []
+    blocks.append(Table(ledger, caption="The rows below the first add up to it."))
+    if side_ledger is not None:
+        blocks.append(Table(side_ledger, caption="The same account of the other tables."))
+    return [*blocks, *summary["notes"]]

@@ -24,6 +24,42 @@ def _best_baseline(summary: Summary, score: str) -> tuple[str, float]:
     return BASELINES[name], summary["baselines"][name][score]
 
 
+def amount(value: float) -> str:
+    """Three significant digits or more, whether the unit is grams or tonnes."""
+    return (
+        f"{value:,.0f}" if value >= 100 else np.format_float_positional(value, 3, fractional=False, trim="-")
+    )
+
+
+def is_missized(summary: Summary) -> bool:
+    return "size_check" in summary and not summary["size_check"]["passed"]
+
+
+def sizes(summary: Summary) -> str:
+    """What the fitted market sells, against its log."""
+    check = summary["size_check"]
+    ours, theirs = check["market"], check["log"]
+    earned = f" for {amount(ours['revenue'])}" if "revenue" in ours else ""
+    logged = f" for {amount(theirs['revenue'])}" if "revenue" in ours else ""
+    when = " from {} to {}".format(*check["period"]) if check["period"] else ""
+    return (
+        f"The fitted market sells {amount(ours['units'])} units{earned} per {check['per']}, against "
+        f"{amount(theirs['units'])}{logged} in the log{when}."
+    )
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What the reader must hear before any result."""
+    warnings = list(summary.get("warnings", ()))
+    if not is_missized(summary):
+        return warnings
+    return [
+        f"Do not rely on this market: it does not match its own log. {sizes(summary)} Look for stray dates, "
+        "gaps, mixed units, or sales that grew or fell.",
+        *warnings,
+    ]
+
+
 def _recommendations(summary: Summary) -> str:
     ours = summary["holdout"]
     (rule, hit_rate), (_, log_loss) = _best_baseline(summary, "hit_rate"), _best_baseline(summary, "log_loss")
@@ -55,6 +91,8 @@ def _pricing(summary: Summary) -> str:
         return "Not for pricing: the price weight cannot be estimated, as the data shows no price changes."
     if "price" not in summary["weights"]:
         return "Not for pricing: this model has no price term."
+    if is_missized(summary):
+        return "Not for pricing: its units and revenue are not those of the log."
     if price is None:
         judgement = (
             "Not for pricing: this gives the price response no interval. Fit the full model by log loss."
@@ -95,7 +133,7 @@ def sentences(summary: Summary) -> list[str]:
         lines.append(
             f"The data holds nothing to estimate these weights from, so they are 0: {', '.join(silent)}."
         )
-    return [*summary.get("warnings", ()), *lines]
+    return [*cautions(summary), *lines]
 
 
 def key_figures(summary: Summary) -> list[KeyFigure]:
