@@ -238,7 +238,9 @@ def validate(schema: type[Schema], document: Document, name: str) -> Schema:
             elif error["type"] in ("model_type", "dict_type"):
                 problem = "expected a section of `key: value` pairs"
             elif error["type"] == "float_parsing" and (percent := re.fullmatch(_PERCENT, culprit)):
-                problem = f"write {culprit} as {float(percent[1]) / 100:g}"
+                is_money = not {"price", "prices", "cost"}.isdisjoint(keys[-2:])
+                share = f"write {culprit} as {float(percent[1]) / 100:g}"
+                problem = f"give an amount of money, not {culprit}" if is_money else share
             elif not cause and isinstance(culprit, str):
                 problem += f", not {culprit[:MAX_QUOTED]!r}"
             where = culprit.place if getattr(culprit, "file", None) else name

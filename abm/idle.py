@@ -77,6 +77,8 @@ def _in_consumers(market: "Market") -> Iterator[Idle]:
 
 def _in_demand(market: "Market") -> Iterator[Idle]:
     demand = market.scenario.demand
+    if market.scenario.is_fitted and market.scenario.layer_of("demand") == 1:
+        return  # a fit stores its job's `demand` as that was stated
     if demand.attraction is None and demand.category_elasticity is None:
         yield Idle(
             "demand.buy_probability",

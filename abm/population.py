@@ -152,7 +152,8 @@ class Population:
         if source is None:
             return None if estimated else self.unknown_points()
         points = self.unknown_points()
-        if estimated:
+        # A fit that does not state `unknown_tastes` is of format 1, and held the unlisted at the average.
+        if estimated and (self._scenario.consumers.unknown_tastes or not self._scenario.is_fitted):
             points[:] = np.nan
         with blame("consumers.ideal_points"):
             labels = ["customer", "brand", *map(snake_case, self._scenario.categories)]

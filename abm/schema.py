@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from abm.errors import InputError, suggest
+from abm.inputs import take_input
 
 _boundary: ContextVar[Path | None] = ContextVar("boundary", default=None)
 
@@ -85,7 +86,7 @@ def locate(value: str | Path) -> Path:
     boundary = _boundary.get()
     if boundary and not path.resolve().is_relative_to(boundary):
         raise InputError(f"'{value}' lies outside the upload. Upload that file too, and name it alone.")
-    return path
+    return take_input(path)
 
 
 def _path(value: Any) -> Path:

@@ -67,7 +67,10 @@ class Promotion(Event):
         known = market.scenario.promotion_kinds
         for kind in self.kinds or ():
             if kind not in known:
-                raise InputError(f"kinds: '{kind}' is not among `promotion_kinds`. {suggest(kind, known)}")
+                unseen = " The data cannot answer for a kind that it never saw." * market.scenario.is_fitted
+                raise InputError(
+                    f"kinds: '{kind}' is not among `promotion_kinds`.{unseen} {suggest(kind, known)}"
+                )
         rows = super().targets(market)
         if self.discount:
             _require_price(market, rows)

@@ -8,7 +8,7 @@ import yaml
 from abm.errors import InputError, suggest
 from abm.tables import Table, as_text
 from calibration.data.spec import LOGS
-from calibration.data.spellings import FOUND_BY_VALUES, NUMBERS, ROLES, candidates, spellings  # noqa: F401
+from calibration.data.spellings import FOUND_BY_VALUES, NUMBERS, ROLES, candidates
 
 _SEVERAL_HEADERS = ("customer", "product", "store", "market", "round", "status")
 

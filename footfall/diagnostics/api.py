@@ -9,6 +9,7 @@ from pydantic import Field
 
 from abm.documents import Overrides, name_of, override, read_document, validate
 from abm.errors import InputError
+from abm.inputs import noting_inputs
 from abm.schema import Strict
 from abm.tables import snake_case
 from calibration.data import Dataset, DataSpec, load_source
@@ -31,6 +32,7 @@ class DiagnosisJob(Strict):
     """Trends over time leave out accounts with more orders, which several people may share."""
 
 
+@noting_inputs()
 def diagnose(
     orders: str | Path | pd.DataFrame | Mapping[str, Any],
     restaurants: str | Path | pd.DataFrame | None = None,

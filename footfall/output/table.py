@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+MOST_DECIMALS = 6  # enough for a price per gram
+
 
 def readable(value: Any, spec: str | None = None) -> str:
     """A cell as text: by the format `spec`, or else with three significant figures and whole thousands."""
@@ -23,7 +25,7 @@ def readable(value: Any, spec: str | None = None) -> str:
         return format(value, spec)
     if pd.api.types.is_integer(value) or value == 0 or abs(value) >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.{min(max(2 - math.floor(math.log10(abs(value))), 1), 4)}f}"
+    return f"{value:.{min(max(2 - math.floor(math.log10(abs(value))), 1), MOST_DECIMALS)}f}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from abm.documents import Overrides, validate
 from abm.ensemble import Run, batches
 from abm.errors import InputError
 from abm.executor import spread
+from abm.inputs import noting_inputs
 from abm.market import Market
 from abm.scenario import ScenarioSource
 from footfall.output import perform
@@ -37,6 +38,7 @@ FEWEST_REPLICATES, REPLICATES, UNCERTAIN_REPLICATES = 4, 10, 16
 PURCHASES_ENOUGH = 5_000_000  # over all replicates
 
 
+@noting_inputs()
 def compare(
     base: ScenarioSource,
     *variants: Variant,

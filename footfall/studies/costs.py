@@ -11,7 +11,8 @@ from abm.errors import InputError, blame
 from abm.market import Market
 from abm.schema import Strict, TableSource
 from abm.tables import as_text, open_table
-from calibration.data.columns import Columns, spellings
+from calibration.data.columns import Columns
+from calibration.data.spellings import spellings
 from footfall.studies.ids import refuse_respelled
 from footfall.studies.percentages import Share
 from footfall.studies.wording import some_of

@@ -11,6 +11,7 @@ from abm.documents import Overrides, validate
 from abm.errors import InputError
 from abm.events.prices import MAX_RISE
 from abm.executor import in_threads, spread
+from abm.inputs import noting_inputs
 from abm.market import Market
 from abm.model import MarketModel
 from abm.occasions import Block
@@ -49,6 +50,7 @@ class _Question(Strict):
         return change
 
 
+@noting_inputs()
 def elasticities(
     scenario: ScenarioSource,
     *,

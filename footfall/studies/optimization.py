@@ -12,6 +12,7 @@ from abm.ensemble import Run
 from abm.errors import InputError, blame
 from abm.events import AnyEvent
 from abm.executor import spread
+from abm.inputs import noting_inputs
 from abm.market import Market
 from abm.scenario import load_scenario
 from calibration.search import SearchSettings, search
@@ -47,6 +48,7 @@ class Optimization(Study):
     """Runs per candidate. All candidates share their luck."""
 
 
+@noting_inputs()
 def optimize(
     study: StudySource,
     *,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from abm.documents import Overrides
 from abm.errors import InputError
+from abm.inputs import noting_inputs
 from abm.scenario import ScenarioSource
 from footfall import charts
 from footfall.output import Result, Section, Table, perform
@@ -80,6 +81,7 @@ class Recommendations(Result):
         return [Section("Recommendations", [chart, self.brief(50)])]
 
 
+@noting_inputs()
 def recommend(
     scenario: ScenarioSource,
     customer: str | int | Sequence[str | int] | None = None,

@@ -6,6 +6,7 @@ import pandas as pd
 
 from abm.documents import Overrides
 from abm.executor import spread
+from abm.inputs import noting_inputs
 from abm.market import Market
 from abm.model import MarketModel
 from abm.occasions import Purchases
@@ -100,6 +101,7 @@ class Simulation(Result):
             write_files(calibration_files(self.market), folder)
 
 
+@noting_inputs()
 def run(
     scenario: ScenarioSource,
     *,

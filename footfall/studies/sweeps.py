@@ -15,6 +15,7 @@ from abm.ensemble import Run
 from abm.errors import InputError, blame, suggest
 from abm.executor import spread
 from abm.files import write_atomically
+from abm.inputs import noting_inputs
 from abm.market import Market
 from abm.scenario import Scenario, load_scenario
 from footfall.output import perform
@@ -71,6 +72,7 @@ class SweepStudy(Study):
         return load_scenario(self.scenario, point, None if "seed" in point else self.seed)
 
 
+@noting_inputs()
 def sweep(
     study: StudySource,
     *,

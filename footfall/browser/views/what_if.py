@@ -132,11 +132,7 @@ def _assumptions(state: WhatIf) -> None:
     text("Assumptions", "h3")
     if np.isnan(market.catalog.cost[priced]).any():
         typed("Assumed margin", "margin", "For products without a cost.", suffix="%")
-    if (
-        any(term.name == "price" for term in market.coefficients.terms)
-        and priced.any()
-        and fixed_market_note(market)
-    ):
+    if priced.any() and fixed_market_note(market):
         note = (
             "At -0.5 the category sells 0.5% less when all prices rise by 1%. Left empty, its size is fixed."
         )
