@@ -1,30 +1,29 @@
 """From a file to a grid of unparsed cells, indexed by the row numbers that a spreadsheet would show."""
 
-import csv
-import io
+import logging
 import re
 import zipfile
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet
-from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
 from abm.errors import InputError, suggest
-from abm.tables.headers import HEADER_SEARCH_ROWS, find_header, snake_case
+from abm.tables.delimited import Splitter
+from abm.tables.headers import find_header, snake_case
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_UNZIPPED_BYTES = 500_000_000
 MAX_SHEET_CELLS = 100_000_000
 MAX_CELLS = 1_000_000_000
 MAX_COLUMNS = 20_000
+
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # It would print a warning about an empty file.
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Grid:
 
     cells: pd.DataFrame
     separator: str | None = None
+    errors: frozenset[str] = frozenset()
+    """The texts, such as #REF!, that stand for a workbook's error cells."""
 
 
 def read_grid(
@@ -46,13 +47,13 @@ def read_grid(
         _check_size(path, path.stat().st_size, MAX_FILE_BYTES, "bytes")
         with path.open("rb") as file:
             magic = file.read(4)
-        if magic == b"PAR1":
+        if magic in (b"PAR1", b"PARE"):
             return _read_parquet(path)
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return _read_workbook(path, expected, sheet, name)
         return _read_text(path, expected, encoding)
-    except (OSError, csv.Error, pa.ArrowException, CalamineError, zipfile.BadZipFile, UnicodeError) as error:
-        raise InputError(f"{path}: cannot be read as CSV, Excel or Parquet ({error}).") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
 
 
 def frame_grid(frame: pd.DataFrame) -> Grid:
@@ -67,12 +68,29 @@ def _check_size(path: Path, size: int, limit: int, unit: str) -> None:
         raise InputError(f"{path}: {size:,} {unit} is over the limit of {limit:,}. Export a part of it.")
 
 
+@contextmanager
+def _unpacking(path: Path, kind: str) -> Iterator[None]:
+    """A damaged file can fail in any layer of its reader, each with errors of its own."""
+    try:
+        yield
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in the workbook reader, which is Rust, is no Exception.
+        reason = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{path}: is damaged, encrypted or not {kind} ({reason}). Export it again, with no password."
+        ) from error
+
+
 def _read_parquet(path: Path) -> Grid:
-    with pa.parquet.ParquetFile(path) as file:
+    # Spark's timestamps would otherwise be nanoseconds, in which 9999-12-31 wraps round to 1816.
+    with _unpacking(path, "Parquet"), pa.parquet.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
         _check_size(path, file.metadata.num_rows * file.metadata.num_columns, MAX_CELLS, "cells")
         # Nullable integers, because a long id with gaps would lose digits as a float.
         exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-        return frame_grid(file.read().to_pandas(types_mapper=exact.get, date_as_object=False))
+        table = file.read()
+        table.validate(full=True)
+        return frame_grid(table.to_pandas(types_mapper=exact.get, date_as_object=False))
 
 
 def _largest_sheet(archive: zipfile.ZipFile) -> int:
@@ -86,7 +104,8 @@ def _largest_sheet(archive: zipfile.ZipFile) -> int:
     return max(cells)
 
 
-def _read_workbook(path: Path, expected: Collection[str], sheet: str | None, name: str | None) -> Grid:
+def _read_sheets(path: Path, sheet: str | None, name: str | None) -> dict[str, list[list]]:
+    """The rows of the sheet that was asked for, or else of every visible one."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             unzipped = sum(entry.file_size for entry in archive.infolist())
@@ -98,10 +117,15 @@ def _read_workbook(path: Path, expected: Collection[str], sheet: str | None, nam
     named = [title for title in book.sheet_names if snake_case(title) == snake_case(sheet or name)]
     if sheet and not named:
         raise InputError(f"{path}: there is no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
-    sheets = {
-        t: book.get_sheet_by_name(t, load_merged_cells=False).to_python(skip_empty_area=False)
-        for t in named or titles
+    sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in named or titles}
+    return {
+        title: each.to_python(skip_empty_area=False, preserve_errors=True) for title, each in sheets.items()
     }
+
+
+def _read_workbook(path: Path, expected: Collection[str], sheet: str | None, name: str | None) -> Grid:
+    with _unpacking(path, "a workbook"):
+        sheets = _read_sheets(path, sheet, name)
     headers = {title: find_header(rows, expected) for title, rows in sheets.items() if rows}
     if not headers:
         raise InputError(f"{path}: the workbook is empty.")
@@ -110,75 +134,36 @@ def _read_workbook(path: Path, expected: Collection[str], sheet: str | None, nam
     if len(best) > 1:
         raise InputError(f"{path}: the table could be on any of {', '.join(best)}. Set `sheet` to one.")
     rows, at = sheets[best[0]], headers[best[0]][0]
-    return Grid(pd.DataFrame(rows[at + 1 :], range(at + 2, len(rows) + 1), rows[at], dtype=object))
+    errors: set[str] = set()
+    for row in rows:
+        if CellError in map(type, row):
+            errors.update(cell.value for cell in row if isinstance(cell, CellError))
+            row[:] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
+    cells = pd.DataFrame(rows[at + 1 :], range(at + 2, len(rows) + 1), rows[at], dtype=object)
+    return Grid(cells, errors=frozenset(errors))
+
+
+def _decode(path: Path, encoding: str | None) -> str:
+    from bs4 import UnicodeDammit
+
+    if not encoding:
+        western = ["utf-8", "cp1252", "latin-1"]
+        return UnicodeDammit(path.read_bytes(), user_encodings=western).unicode_markup or ""
+    try:
+        return path.read_bytes().decode(encoding)
+    except (LookupError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read as {encoding} ({error}). Correct `encoding`.") from error
 
 
 def _read_text(path: Path, expected: Collection[str], encoding: str | None) -> Grid:
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    readings = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=100)
-    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    text = str(decoded).lstrip("\ufeff").rstrip("\x1a")
-    if decoded is None or "\0" in text:
+    text = _decode(path, encoding).strip("\ufeff\x1a")
+    if "\0" in text:
         raise InputError(f"{path}: is not text in a known encoding. Save it as UTF-8, or set `encoding`.")
     if not text or text.isspace():
         raise InputError(f"{path}: the file is empty.")
-    sample = text[:1_000_000]
-    separator = max(",;\t|", key=lambda mark: _separator_score(sample, mark, expected))
-    stream = io.StringIO(sample, newline="")
-    at, _ = find_header(_first_rows(sample, separator), expected)
-    header = next(islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), at, None))
+    splitter = Splitter(path, text, expected)
+    header, header_row, body = splitter.header(text, expected)
+    del text
     _check_size(path, len(header), MAX_COLUMNS, "columns")
-    body = text[stream.tell() :]
-    del text, decoded, readings
-    cells = _split_regular(body, separator, len(header))
-    if cells is None:
-        cells = _split_ragged(body, separator, len(header), path, at + 2)
-    return Grid(cells.set_axis(header, axis=1).set_axis(cells.index + at + 2), separator)
-
-
-def _first_rows(sample: str, separator: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-    return list(islice(rows, HEADER_SEARCH_ROWS))
-
-
-def _separator_score(sample: str, separator: str, expected: Collection[str]) -> tuple[int, int, int]:
-    """Prefer the mark that reveals the expected headers, then the one that splits rows most evenly."""
-    rows = _first_rows(sample[:100_000], separator)
-    at, hits = find_header(rows, expected)
-    widths = Counter(len(row) for row in rows)
-    width = len(rows[at])
-    return hits, widths[width] if width > 1 else 0, width
-
-
-def _split_regular(body: str, separator: str, width: int) -> pd.DataFrame | None:
-    """The fast path, for rows of equal length with well-formed quotes."""
-    if '"' in body and (body.count('"') % 2 or f'{separator} "' in body):
-        return None
-    names = [str(column) for column in range(width)]
-    try:
-        return pa.csv.read_csv(
-            pa.py_buffer(body.encode()),
-            pa.csv.ReadOptions(column_names=names, block_size=1 << 24),
-            pa.csv.ParseOptions(
-                delimiter=separator, newlines_in_values='"' in body, ignore_empty_lines=False
-            ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        ).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-    except pa.ArrowInvalid:
-        return None
-
-
-def _split_ragged(body: str, separator: str, width: int, path: Path, first_row: int) -> pd.DataFrame:
-    rows: list[list[str]] = []
-    lines = io.StringIO(body, newline="")
-    try:
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
-            if any(cell.strip() for cell in row[width:]):
-                raise csv.Error(f"{len(row)} cells under {width} headers")
-            rows.append(row[:width] + [""] * (width - len(row)))
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {first_row + len(rows)}: {error}. "
-            f"Put quotes around any cell that holds {separator!r}, and close every quote."
-        ) from error
-    return pd.DataFrame(rows, columns=range(width), dtype=object)
+    cells = splitter.cells(body, len(header), header_row + 1)
+    return Grid(cells.set_axis(header, axis=1), splitter.separator)

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nil", "\\n", "-", "--", "–", "—", ".")
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_CURRENCY = (
+CURRENCY = (
     "(?:US|AU|CA|NZ|HK|[ACRS])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\\.?|zł|Kč"
 )
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -22,7 +22,7 @@ def undress(text: pd.Series) -> pd.Series:
     """Remove currency and percent signs, and turn (5) and 5- into -5."""
     if text.str.fullmatch("(?:[-+0-9.,eE]*[0-9])?").all():
         return text
-    text = text.str.replace(f"{_SPACE}*(?:{_CURRENCY}|%){_SPACE}*", "", regex=True)
+    text = text.str.replace(f"{_SPACE}*(?:{CURRENCY}|%){_SPACE}*", "", regex=True)
     text = text.str.replace("^[−–]", "-", regex=True).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
     return text.str.replace("^(.*[0-9])-$", r"-\1", regex=True)
 

@@ -2,90 +2,47 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
-from datetime import datetime
-from decimal import Decimal
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute
 
 from abm.errors import InputError, suggest
-from abm.tables.dates import NUMERIC_DATE, parse_clocks, parse_dates, possible_orders, split_stamps
+from abm.tables.cells import Distinct, cell_text, distinct
+from abm.tables.dates import (
+    ORDERED_DATE,
+    parse_clocks,
+    parse_days,
+    parse_iso,
+    possible_orders,
+    separate_parts,
+    split_stamps,
+)
 from abm.tables.files import Grid, frame_grid, read_grid
 from abm.tables.headers import snake_case, squash
-from abm.tables.numbers import MISSING, parse_numbers, readable, undress
+from abm.tables.numbers import parse_numbers, readable, undress
+from abm.tables.periods import possible_periods
+from abm.tables.units import is_unit_row
 
 TOTAL_LABEL = r"(?i)(?:grand |sub[- ]?)?(?:totals?|sum|summe|gesamt|totaal|totale)(?: \(.*\))?:?"
-_FORMULA_ERROR = "#(?:DIV/0!|VALUE!|REF!|NUM!|NAME[?])"
-_WIDE_FIGURES = "[-+.,/: 0-9\uff0b-\uff1a]+"  # full-width digits and signs, from East Asian keyboards
-_TEXT = pd.StringDtype("pyarrow")
+_FORMULA_ERROR = "#(?:(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|NAME[?])"
 _FLAGS = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0, "x": 1.0, "false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
-
-
-@dataclass(frozen=True)
-class _Distinct:
-    """A column as codes into its distinct texts. `typed` holds those that were stored as numbers."""
-
-    codes: np.ndarray
-    text: pd.Series
-    typed: np.ndarray
-
-    def missing(self) -> np.ndarray:
-        return self.text.str.lower().isin(MISSING).to_numpy(bool)
-
-
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(float(cell)) < 2**53:
-        return str(int(cell))
-    if isinstance(cell, datetime):
-        return str(cell.replace(tzinfo=None)).removesuffix(" 00:00:00")
-    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-
-
-def _distinct(column: pd.Series, guarded: bool) -> _Distinct:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, values = column.cat.codes.to_numpy(), column.cat.categories
-    else:
-        if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
-            cells = [",".join(map(str, c)) if pd.api.types.is_list_like(c) else c for c in column]
-            column = pd.Series([str(c) if isinstance(c, bool) else c for c in cells], dtype=object)
-        codes, values = pd.factorize(column)
-    typed = np.full(len(values) + 1, np.nan)
-    if values.dtype.kind in "iu":
-        typed[:-1], values = values, pa.array(values).cast(pa.string()).to_pandas()
-    elif not pd.api.types.is_string_dtype(values):
-        is_number = [isinstance(v, int | float | np.number | Decimal) and type(v) is not bool for v in values]
-        typed[:-1][is_number] = values[is_number].to_numpy(float) if any(is_number) else []
-        values = [_cell_text(value) for value in values]
-    # The blank at the end is what code -1, a missing cell, points to.
-    text = pd.concat([pd.Series(values, dtype=_TEXT), pd.Series([""], dtype=_TEXT)], ignore_index=True)
-    text = text.str.strip()
-    if not pa.compute.all(pa.compute.string_is_ascii(pa.array(text))).as_py():
-        plain, narrow = (
-            pd.Series(pa.compute.utf8_normalize(pa.array(text), f), dtype=_TEXT) for f in ("NFC", "NFKC")
-        )
-        text = narrow.where(text.str.fullmatch(_WIDE_FIGURES), plain)
-    if guarded and text.str.match("['=]").any():
-        text = text.str.replace(r"^'('*[-=+@])", r"\1", regex=True)
-    return _Distinct(codes, text, typed)
 
 
 class Table:
     """Named columns of cells. Every Series that it returns is indexed by the file's row numbers."""
 
     def __init__(self, grid: Grid, label: str, decimal: str | None, date_order: str | None) -> None:
-        self.label, self._separator = label, grid.separator
+        self.label, self._separator, self._errors = label, grid.separator, grid.errors
         self._decimal, self._date_order = decimal, date_order
-        self._parsed: dict[str, _Distinct] = {}
+        self._parsed: dict[str, Distinct] = {}
         self._repeated: set[str] = set()
         self.headers: dict[str, str] = {}
         """Each column's header as written, by its lower_snake_case name."""
         positions = []
-        for position, header in enumerate(map(_cell_text, grid.cells.columns)):
+        for position, header in enumerate(map(cell_text, grid.cells.columns)):
             name = snake_case(header)
             if name in self.headers:
                 self._repeated.add(name)
@@ -95,7 +52,7 @@ class Table:
         self._cells = grid.cells.iloc[:, positions].set_axis(list(self.headers), axis=1)
         self._keep = np.ones(len(self._cells), bool)
         self.skipped = 0
-        """How many rows were totals, footnotes or repeated headers."""
+        """How many rows were totals, footnotes, units or repeated headers."""
         self.rows = self._cells.index
         """The row numbers of the data."""
         self._skip_non_data()
@@ -117,10 +74,19 @@ class Table:
         if bad.any():
             row = bad.idxmax()
             cell = self._cells.loc[[row], name]
-            value = "" if cell.isna().all() else _cell_text(cell.iloc[0])
+            value = "" if cell.isna().all() else cell_text(cell.iloc[0])
             more = f" ({bad.sum():,} rows are like this.)" if bad.sum() > 1 else ""
             where = f"{self.label}, row {row}, column '{self.headers[name]}'"
             raise InputError(f"{where}: '{value[:60]}' {problem}.{more}")
+
+    def reject_errors(self, name: str) -> None:
+        """Refuse a column with a failed formula, such as #REF!. `ids`, `numbers` and `dates` call this."""
+        if self.may_hold_text(name):
+            text = self._column(name).text
+            failed = (text.str.fullmatch(_FORMULA_ERROR) | text.isin(self._errors)).to_numpy(bool)
+            if failed.any():
+                problem = "is a formula's error. Correct it or leave it blank"
+                self.reject(self._spread(name, failed), name, problem)
 
     def skip(self, rows: pd.Series) -> None:
         """Leave out rows that hold no data."""
@@ -145,6 +111,7 @@ class Table:
 
     def ids(self, name: str) -> pd.Series:
         """As `labels`, for ids that may have passed through a spreadsheet as numbers."""
+        self.reject_errors(name)
         rounded = self.matches(name, r"[0-9][.,][0-9]+[eE]\+[0-9]{2}")
         self.reject(rounded, name, "is an id that lost digits as a number. Export the column as text")
         column, used = self._column(name), self._used(name)
@@ -157,6 +124,10 @@ class Table:
 
     def numbers(self, name: str, flags: bool = False) -> pd.Series:
         """Floats; NaN where blank. With `flags`, yes and no count as 1 and 0."""
+        self.reject_errors(name)
+        return self._numbers(name, flags)
+
+    def _numbers(self, name: str, flags: bool = False) -> pd.Series:
         if self._cells[name].dtype.kind in "fiub" and name not in self._repeated:
             stored = self._cells[name].to_numpy(float, na_value=np.nan)
             numbers = pd.Series(stored[self._keep], self.rows, name=name)
@@ -172,17 +143,24 @@ class Table:
         return self._spread(name, values)
 
     def dates(self, name: str) -> pd.Series:
-        """Local dates and times; NaT where blank."""
+        """Local dates and times; NaT where blank. A week is its Monday, and a month its first day."""
         if self._cells[name].dtype.kind == "M" and name not in self._repeated:
             stored = pd.DatetimeIndex(self._cells[name][self._keep]).tz_localize(None).as_unit("us")
             return pd.Series(stored, self.rows, name=name)
-        column = self._column(name)
-        missing = column.missing() | ~self._used(name)
-        values = parse_dates(column.text.where(~missing, ""), lambda days: self._settle_order(name, days))
-        self.reject(
-            self._spread(name, np.isnat(values) & ~missing), name, "is not a date. Write it as 2025-01-31"
-        )
+        self.reject_errors(name)
+        text = self._filled(name)
+        values = parse_iso(text)
+        if values is None:
+            values = self._parse_dates(name, text)
+        bad = np.isnat(values) & (text != "").to_numpy(bool)
+        self.reject(self._spread(name, bad), name, "is not a date. Write it as 2025-01-31")
         return self._spread(name, values)
+
+    def period(self, name: str) -> str | None:
+        """'week' or 'month' if a column of dates names whole periods, as 202423 and Jun 2024 do."""
+        if self._cells[name].dtype.kind == "M":
+            return None
+        return self._settle_period(name, split_stamps(self._filled(name))[0].unique())
 
     def clocks(self, name: str) -> pd.Series:
         """Times of day; NaT where a cell holds something else."""
@@ -198,14 +176,14 @@ class Table:
         bare = undress(text[~text.str.fullmatch(_FORMULA_ERROR)])
         numeric = readable(bare, ".").all() or readable(bare, ",").all()
         if numeric and not text.str.fullmatch("(?:0[0-9]+|[0-9]{16,})").any():
-            return self.numbers(name)
+            return self._numbers(name)
         return as_text(self.labels(name))
 
-    def _column(self, name: str, check: bool = True) -> _Distinct:
+    def _column(self, name: str, check: bool = True) -> Distinct:
         if check and name in self._repeated:
             raise InputError(f"{self.label}: two columns are called '{name}'. Rename or remove one.")
         if name not in self._parsed:
-            self._parsed[name] = _distinct(self._cells[name], guarded=self._separator is not None)
+            self._parsed[name] = distinct(self._cells[name], guarded=self._separator is not None)
         return self._parsed[name]
 
     def _spread(self, name: str, values: np.ndarray) -> pd.Series:
@@ -216,6 +194,11 @@ class Table:
         used = np.zeros(len(column.text), bool)
         used[column.codes[self._keep]] = True
         return used
+
+    def _filled(self, name: str) -> pd.Series:
+        """A column's distinct texts, blank where they are missing or only in skipped rows."""
+        column = self._column(name)
+        return column.text.where(self._used(name) & ~column.missing(), "")
 
     def _written(self) -> Iterable[pd.Series]:
         """The distinct texts of every column, as evidence of how this file writes numbers and dates."""
@@ -240,28 +223,51 @@ class Table:
         lead = lead_of_point(bare)
         if not lead and not unclear.any():
             return "."
-        if not lead and self._separator in (None, ",") and not bare.str.contains(",").any():
-            return "."
-        lead = lead or sum(lead_of_point(undress(texts)) for texts in self._written())
+        if not lead:
+            lead = sum(lead_of_point(undress(texts)) for texts in self._written())
+            if self._separator in (None, ",") and not bare.str.contains(",").any():
+                # Here 1.234 usually has a decimal point. Commas in other columns only cast doubt.
+                lead = int(lead >= 0)
         if not lead:
             problem = "could have a decimal mark or a thousands mark. Set `decimal` to '.' or ','"
             self.reject(self._spread(name, unclear), name, problem)
         return "." if lead > 0 else ","
 
+    def _parse_dates(self, name: str, text: pd.Series) -> np.ndarray:
+        day, clock = split_stamps(text)
+        codes, unique = pd.factorize(day)
+        days = pd.Series(unique)
+        period = self._settle_period(name, days)
+        if self._date_order and not period:
+            days = separate_parts(days, self._date_order)
+        return parse_days(days, self._settle_order(name, days), period)[codes] + parse_clocks(clock)
+
+    def _settle_period(self, name: str, days: Iterable[str]) -> str | None:
+        periods = possible_periods([day for day in days if day], name)
+        if not periods or ("day" in periods and self._date_order):
+            return None
+        if len(periods) > 1:
+            problem = f"could be a {' or a '.join(periods)}. Put 'week' or 'month' in the column's header"
+            problem += ", or set `date_order`" if "day" in periods else ""
+            self.reject(self._spread(name, (self._filled(name) != "").to_numpy(bool)), name, problem)
+        return periods[0]
+
     def _settle_order(self, name: str, days: pd.Series) -> str:
-        if self._date_order:
+        # One setting serves every table of a job, and ymd cannot be meant for 31/01/2025.
+        year_last = days.str.fullmatch("[0-9]{1,2}[^0-9A-Za-z]+[0-9]{1,2}[^0-9]+[0-9]{4}[.]?").any()
+        if self._date_order and not (self._date_order == "ymd" and year_last):
             return self._date_order
         orders = possible_orders(days)
         if len(orders) > 1:
-            dated = [texts[texts.str.match(NUMERIC_DATE)] for texts in self._written()]
-            orders = possible_orders(split_stamps(pd.concat(dated))[0].unique())
+            dated = [texts[texts.str.match(ORDERED_DATE)] for texts in self._written()]
+            orders = possible_orders({*days, *split_stamps(pd.concat(dated))[0].unique()})
         if len(orders) > 1:
             problem = f"can be read in more than one order. Set `date_order` to {' or '.join(orders)}"
-            self.reject(self.matches(name, f"{NUMERIC_DATE}.*"), name, problem)
+            self.reject(self.matches(name, f".*{ORDERED_DATE}.*"), name, problem)
         return orders[0]
 
     def _skip_non_data(self) -> None:
-        """Leave out empty rows and repeated headers, and the footnotes and totals that end a report."""
+        """Leave out empty rows, repeated headers, units, and the footnotes and totals that end a report."""
         blank, header = self._keep.copy(), self._keep.copy()
         for name, written in self.headers.items():
             if not (blank.any() or header.any()):
@@ -273,15 +279,32 @@ class Table:
         self._keep = ~(blank | header)
         self.skipped = int(header.sum())
         self.rows = self._cells.index[self._keep]
+        self._skip_units()
         for position in np.flatnonzero(self._keep)[:0:-1][:10]:
             if not self._is_footer(position, after_gap=any(blank[max(position - 4, 0) : position])):
                 break
             self.skip(pd.Series(self.rows == self._cells.index[position]))
 
+    def _skip_units(self) -> None:
+        """Units stand under the header, and again wherever a report's next page repeats it."""
+        if len(self.headers) < 2 or len(self.rows) < 2:
+            return
+        top = self._cells.iloc[np.flatnonzero(self._keep)[:20]].astype(object)
+        first, *below = (
+            top.where(top.notna(), "").map(lambda cell: cell_text(cell).strip()).to_numpy().tolist()
+        )
+        if not is_unit_row(first, below):
+            return
+        alike = self._keep.copy()
+        for name in self.headers:
+            codes = self._column(name, check=False).codes
+            alike &= codes == codes[self._keep.argmax()]
+        self.skip(pd.Series(alike[self._keep]))
+
     def _is_footer(self, position: int, after_gap: bool) -> bool:
         def filled(at: int) -> dict[str, str]:
             cells = self._cells.iloc[at].dropna().items()
-            return {name: text for name, cell in cells if (text := _cell_text(cell).strip())}
+            return {name: text for name, cell in cells if (text := cell_text(cell).strip())}
 
         cells, first = filled(position), filled(int(self._keep.argmax()))
         label = next(iter(cells.values()), "")

@@ -4,7 +4,9 @@ import csv
 import io
 import math
 import re
-from collections.abc import Mapping
+import tempfile
+import traceback
+from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,11 @@ import pyarrow.csv
 
 from abm.tables.numbers import PLAIN_NUMBER
 
+# Excel's limits. One of its 1,048,576 rows is the header, and it counts a cell's length in UTF-16 units.
 SHEET_ROWS = 1_048_575
+SHEET_COLUMNS = 16_384
+CELL_LENGTH = 32_767
+_CUT = "… [cut at Excel's limit for a cell]"
 
 
 def write_csv(frame: pd.DataFrame, path: Path | str) -> None:
@@ -54,23 +60,54 @@ class _Exact(float):
 
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path | str) -> None:
-    """Write each table's columns to a sheet. A table too long for one sheet continues on the next."""
+    """Write each table's columns to a sheet. A table too long or wide for one continues on the next."""
     import xlsxwriter
 
-    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd", "remove_timezone": True}
-    with Path(path).open("wb") as file, xlsxwriter.Workbook(file, options) as book:
-        bold = book.add_format({"bold": True, "bottom": 1})
-        taken: set[str] = set()
-        for title, frame in sheets.items():
-            for start in range(0, max(len(frame), 1), SHEET_ROWS):
-                sheet = book.add_worksheet(_sheet_title(title, taken))
-                sheet.freeze_panes(1, 0)
-                for at, name in enumerate(frame.columns):
-                    sheet.set_column(at, at, min(max(len(str(name)) + 2, 13), 40))
-                    sheet.write_string(0, at, str(name), bold)
-                for row, cells in enumerate(frame.iloc[start : start + SHEET_ROWS].to_numpy(object), 1):
-                    for at, cell in enumerate(cells):
-                        _write_cell(sheet, row, at, cell)
+    options = {
+        "constant_memory": True,
+        "default_date_format": "yyyy-mm-dd",
+        "remove_timezone": True,
+        "use_zip64": True,
+    }
+    # Zipped in memory, as XlsxWriter leaves its archive open when a write fails.
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        try:
+            with xlsxwriter.Workbook(packed, options | {"tmpdir": scratch}) as book:
+                bold = book.add_format({"bold": True, "bottom": 1})
+                taken: set[str] = set()
+                for title, frame in sheets.items():
+                    for part in _sheet_parts(frame):
+                        _write_sheet(book.add_worksheet(_sheet_title(title, taken)), part, bold)
+        except xlsxwriter.exceptions.FileCreateError as error:
+            cause = error.args[0]
+            traceback.clear_frames(cause.__traceback__)  # Closes the archive before its buffer goes.
+            raise cause from None
+    Path(path).write_bytes(packed.getvalue())
+
+
+def _sheet_parts(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    for left in range(0, max(frame.shape[1], 1), SHEET_COLUMNS):
+        for top in range(0, max(len(frame), 1), SHEET_ROWS):
+            yield frame.iloc[top : top + SHEET_ROWS, left : left + SHEET_COLUMNS]
+
+
+def _write_sheet(sheet: Any, frame: pd.DataFrame, bold: Any) -> None:
+    sheet.freeze_panes(1, 0)
+    for at, name in enumerate(frame.columns):
+        sheet.set_column(at, at, min(max(len(str(name)) + 2, 13), 40))
+        sheet.write_string(0, at, _fitted(str(name)), bold)
+    for row, cells in enumerate(frame.to_numpy(object), 1):
+        for at, cell in enumerate(cells):
+            _write_cell(sheet, row, at, cell)
+
+
+def _fitted(text: str) -> str:
+    """Text that a cell can hold, which says so if it was cut."""
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * CELL_LENGTH:
+        return text
+    return units[: 2 * (CELL_LENGTH - len(_CUT))].decode("utf-16-le", errors="ignore") + _CUT
 
 
 def _sheet_title(title: str, taken: set[str]) -> str:
@@ -90,7 +127,7 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
         sheet.write_number(row, column, cell)
     elif pd.isna(cell) is True:
         return
-    elif isinstance(cell, date):
+    elif isinstance(cell, date) and cell.year >= 1900:  # Excel has no earlier dates.
         sheet.write_datetime(row, column, cell)
     else:
-        sheet.write_string(row, column, str(cell))
+        sheet.write_string(row, column, _fitted(str(cell)))

@@ -160,3 +160,9 @@ def test_ids_and_figures_survive_floats_fences_and_wide_digits(read, text):
 
 def test_ids_with_real_decimals_stay_as_typed(read):
     assert read("product,size\n1.0,1\n1.5,1\n")["product"].tolist() == ["1.0", "1.5"]
+
+
+def test_a_point_is_not_taken_for_decimal_beside_decimal_commas(read):
+    assert read("product,unit_price,size\na,1.200,2\n")["unit_price"][0] == 1.2
+    with pytest.raises(InputError, match=r"1\.200.*`decimal`"):
+        read('product,unit_price,size\na,1.200,"2,5"\n')
