@@ -7,8 +7,6 @@ from calibration.job import Job
 PERCENTILES = np.arange(1, 100) / 100  # so that a few odd lines decide nothing
 PURCHASE_STEPS = 100  # in a small purchase; an amount that needs more is weighed, not counted
 TOTAL_STEPS = 10_000  # in a small weekly total, which counting then moves by only 1%
-ORDINARY_COUNT = 100
-BULK = 10  # times the 99th percentile: a line beyond both is taken for a slip, such as a scanned barcode
 
 
 def purchase_unit(quantities: np.ndarray, job: Job) -> float:
@@ -37,8 +35,3 @@ def _common_step(amounts: np.ndarray, most_steps: int) -> float | None:
 
 def as_counts(amounts: np.ndarray, unit: float) -> np.ndarray:
     return (amounts / unit).round(6)  # 1.05 / 0.35 is not quite 3
-
-
-def largest_count(counts: np.ndarray) -> float:
-    """The most that one purchase counts as."""
-    return max(ORDINARY_COUNT, BULK * float(np.quantile(counts, PERCENTILES[-1], method="lower")))

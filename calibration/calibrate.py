@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from abm.documents import Document
 from abm.market import Market
 from calibration.data import Dataset
-from calibration.export.present import bulk_warnings, fit_demand, present_market
+from calibration.export.present import fit_demand, present_market
 from calibration.export.scenario import market_after
 from calibration.fitting.by_hits import fit_by_hits
 from calibration.fitting.by_likelihood import fit_by_likelihood
@@ -71,7 +71,7 @@ def calibrate_dataset(dataset: Dataset, job: Job, checkpoints: Path | None = Non
         size, purchases = check_size(dataset, scenario), int(panel.training.sum())
         result = Calibrated(job, dataset, estimate, scenario, size, demand, purchases, problem.facts.supplied)
         result.tables = {"weights": weight_table(problem, estimate)}
-        result.warnings = [*dataset.warnings, *bulk_warnings(panel), *unread_warnings(job, job.wanted_terms)]
+        result.warnings = [*dataset.warnings, *unread_warnings(job, job.wanted_terms)]
         result.notes = [*dataset.notes, *learner_notes(problem)]
         if gone := int(np.sum(scenario["products"]["table"].get("off_shelf", 0))):
             result.notes.append(

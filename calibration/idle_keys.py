@@ -44,7 +44,7 @@ def idle_for_model(job: Job) -> Reasons:
 
 def idle_for_data(job: Job, dataset: Dataset, in_rounds: bool = False) -> Reasons:
     """What this kind of data has no use for. In rounds, each round of a person is a new consumer."""
-    idle = {}
+    idle: Reasons = {}
     if dataset.sales is not None or in_rounds:
         reason = "every round starts anew" if in_rounds else "sales totals name no customers"
         tables = ("consumers", "network", "ideal_points")

@@ -6,7 +6,6 @@ import pandas as pd
 from abm.documents import Document
 from abm.market import Market
 from abm.scenario import FORMAT, MAX_QUANTITY, MAX_RATE
-from calibration.amounts import largest_count
 from calibration.export.changes import follow_changes
 from calibration.export.scenario import market_after
 from calibration.fitting.demand import Slope, incidence_response, quantity_response, trips_of
@@ -21,7 +20,6 @@ LAST_MONTH = 29  # days; promotions seldom last as long
 LEAST_DATES = 3  # to find a regular price among
 WEEKLY_SIGHTINGS = 3  # for a week's price not to rest on one odd line
 SEEN_QUANTILE = 0.01  # of the prices paid, left off each end of the range that the data saw
-NOTABLE_LOSS = 0.03  # of the units
 ONE_STORE = "all"
 MAX_ATTRACTION = 1.0  # above it, promoting one product would sell more of its rivals
 # Where tastes are inferred from purchases the model is an approximation, which no amount of data cures.
@@ -167,8 +165,7 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
     lines = np.bincount(panel.consumer, minlength=size).astype(float)
     stated = panel.job.demand.model_dump(exclude_unset=True) if panel.job.demand else {}
     demand = ({} if panel.unit == 1 else {"unit": panel.unit}) | stated
-    counts = panel.counts.clip(max=largest_count(panel.counts))
-    extra = np.bincount(panel.consumer, counts - 1, size).clip(0)
+    extra = np.bincount(panel.consumer, panel.counts - 1, size).clip(0)
     if extra.any() and "quantity" not in stated:
         quantity = 1 + _shrunk(extra, lines) / lift.get("quantity_elasticity", 1)
         consumers["quantity"] = quantity.clip(1, MAX_QUANTITY).round(4)
@@ -184,20 +181,6 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
     if "quantity_elasticity" in slopes:
         demand["quantity_elasticity"] = float(np.clip(slopes["quantity_elasticity"].estimate, -20, 0))
     return demand
-
-
-def bulk_warnings(panel: Panel) -> list[str]:
-    """Of lines so large that the fitted market does not follow them, where that loses much of the volume."""
-    most = largest_count(panel.counts) * panel.unit
-    lost = (panel.quantity - most).clip(0)
-    if (share := lost.sum() / panel.quantity.sum()) < NOTABLE_LOSS:
-        return []
-    line = panel.log.iloc[lost.argmax()]
-    return [
-        f"Quantities above {most:,.6g} count as that much, which leaves {share:.0%} of the log's units "
-        f"out of the fitted market. The largest is {line['quantity']:,.15g} of product {line['product']}, "
-        f"bought by customer {line['customer']}."
-    ]
 
 
 def _uncertainty(

@@ -13,7 +13,7 @@ from abm.executor import in_threads
 from abm.learning.strategies import Uncertainty
 from abm.terms import term_class
 from calibration.data import Dataset
-from calibration.export.present import bulk_warnings, fit_demand, present_market
+from calibration.export.present import fit_demand, present_market
 from calibration.fitting.by_likelihood import fit_by_likelihood
 from calibration.fitting.problem import Estimate, Problem
 from calibration.idle_keys import (
@@ -122,8 +122,7 @@ def compare_models(dataset: Dataset, job: Job, checkpoints: Path | None = None) 
         "held_out": len(winner.scores),
     }
     notes += [*_notes(panel, counts), *(note for each in fitted.values() for note in each.notes)]
-    warnings = [*dataset.warnings, *(bulk_warnings(panel) if winner.scenario else ())]
-    warnings += unread_warnings(job, (term for own in jobs.values() for term in own.wanted_terms))
+    unread = unread_warnings(job, (term for own in jobs.values() for term in own.wanted_terms))
     return Compared(
         job,
         models,
@@ -133,7 +132,7 @@ def compare_models(dataset: Dataset, job: Job, checkpoints: Path | None = None) 
         check_size(dataset, winner.scenario) if winner.scenario else None,
         counts,
         list(dict.fromkeys(notes)),
-        warnings,
+        [*dataset.warnings, *unread],
     )
 
 

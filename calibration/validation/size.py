@@ -17,7 +17,6 @@ from calibration.data import Dataset
 RECENT_DAYS = 91
 RECENT_LINES = 100  # at least, for which chance is about 10%
 SILENCE = 3  # times the gap between dates that nine lines in ten stay within, and more than a week
-LARGEST_SHARE = 0.25  # of the total; a single line beyond it counts as a usual one
 SIMULATED_PURCHASES, MOST_STEPS = 2000, 26
 TOLERATED = 2.0  # a factor. Seasons and promotions part a sound fit from its last quarter by less
 
@@ -77,13 +76,7 @@ def _recent_days(dates: pd.Series) -> pd.Series:
 
 def _totals(lines: pd.DataFrame) -> dict[str, float]:
     """Units without a price are valued like the others, as the market gives every product one."""
-    units, priced = _robust_sum(lines["quantity"]), lines[lines["price"] > 0]
+    units, priced = lines["quantity"].sum(), lines[lines["price"] > 0]
     if not priced["quantity"].any():
         return {"units": units}
-    price = _robust_sum(priced["quantity"] * priced["price"]) / _robust_sum(priced["quantity"])
-    return {"units": units, "revenue": units * price}
-
-
-def _robust_sum(amounts: pd.Series) -> float:
-    usual = amounts[amounts > 0].median()
-    return amounts.mask(amounts > LARGEST_SHARE * amounts.sum(), usual).sum()
+    return {"units": units, "revenue": units * np.average(priced["price"], weights=priced["quantity"])}

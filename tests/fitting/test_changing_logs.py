@@ -70,9 +70,8 @@ def test_a_product_that_left_sells_nothing_and_one_that_came_sells_as_lately(tmp
     assert units["a"] == 0
     assert units["b"] / units.sum() == pytest.approx(0.25, abs=0.035)
     assert sales(tmp_path / "fit", events=[{"kind": "launch", "products": ["a"]}])["units"]["a"] > 0
-    rise = footfall.compare(tmp_path / "fit", [{"kind": "price", "products": ["a"], "change": 0.1}])
-    assert not rise.effects["change"].any()
-    assert "off the shelf" in str(rise.summary)
+    with pytest.raises(footfall.InputError, match="off the shelf"):
+        footfall.compare(tmp_path / "fit", [{"kind": "price", "products": ["a"], "change": 0.1}])
 
 
 @pytest.mark.parametrize("listed", [False, True])

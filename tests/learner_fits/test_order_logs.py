@@ -39,7 +39,7 @@ def test_gp_ucb_diners_rank_the_models_as_published(compared):
     assert list(compared.models["model"]) == ["gp_ucb", "gp_mean", "mean_tracker"]
     assert compared.summary["winner"] == "gp_ucb"
     assert compared.models["r2_against_average"].is_monotonic_decreasing
-    assert compared.lead()[0].startswith("gp_ucb wins")
+    assert compared.lead()[-1].startswith("gp_ucb wins")
 
 
 def test_the_planted_learner_is_recovered(compared):
