@@ -15,12 +15,13 @@ from mesa.agent import AgentSet
 from abm.behavior import TREMBLING_HAND, Coefficients
 from abm.choice import NOTHING, Utility, inclusive_value
 from abm.consumer import Consumer
-from abm.demand import CategoryDemand
+from abm.demand import CategoryDemand, cheapness
 from abm.documents import Overrides, parse_overrides
 from abm.errors import InputError, blame
 from abm.executor import in_threads
 from abm.market import Market
 from abm.metrics import COLUMNS, Metrics
+from abm.mixture import choice_probabilities
 from abm.occasions import Block, Occasions, Purchases, arrivals, occasion_keys
 from abm.platform.lists import Platform
 from abm.randomness import normal, stream, uniform
@@ -294,6 +295,8 @@ class MarketModel(mesa.Model):
     def may_buy(self, block: Block) -> np.ndarray:
         """False for trips that end in nothing whatever the tastes, as most trips to a whole store do."""
         regular, most = self._at_regular_shelf(block), np.zeros(1)
+        if regular is not block and self.demand.by_price_level:
+            return np.ones(len(block), bool)
         if regular is not block:
             nothing: list[Values] = [[] for _ in self.terms]
             today, before = (self.utility(b, self.revalued(b, nothing)) for b in (block, regular))
@@ -305,6 +308,9 @@ class MarketModel(mesa.Model):
         regular = self._at_regular_shelf(block)
         if regular is block:
             return 0.0
+        if self.demand.by_price_level:
+            shares = choice_probabilities(regular, self.revalued(regular, values), self.coefficients)
+            return cheapness(block, regular, shares)
         today, before = self.utility(block, values), self.utility(regular, self.revalued(regular, values))
         logit = self.coefficients.logit[block.segment]
         gains = [
