@@ -95,7 +95,7 @@ class PastDeals(Term):
         self._sums = MarketCounts(self.market.catalog.listed, self.popularity_half_life, rows=2)
 
     def observe(self, purchases: Purchases) -> None:
-        paid = np.maximum(purchases.price, 1e-9) / self.market.catalog.reference_price[purchases.product]
+        paid = np.maximum(purchases.price / self.market.catalog.reference_price[purchases.product], 1e-9)
         self._sums.add(purchases, 0)
         self._sums.add(purchases, 1, np.nan_to_num(-np.log(paid)).clip(-1, 1))
 

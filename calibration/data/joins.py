@@ -62,7 +62,9 @@ class Joined:
         return pd.DataFrame({"table": self.name, "reason": rows.index, "rows": rows.to_numpy()})
 
     def warnings(self) -> list[str]:
-        lost = self.reason[self.reason != KEPT]
+        # A price list may well have products that never sold.
+        harmless = [KEPT, "product not in the log"] if self.name == "prices" else [KEPT]
+        lost = self.reason[~self.reason.isin(harmless)]
         if self.name in _LISTS or len(lost) <= MATTERS * len(self.frame):
             return []
         listing = "; ".join(f"{why}, {rows:,}" for why, rows in lost.value_counts().items() if rows)
@@ -83,7 +85,7 @@ def joined(columns: Columns, frame: pd.DataFrame, lines: pd.DataFrame, dates: pd
         _check_ids(columns, role, pd.Index(frame[key].dropna().unique()), ours)
         if role in lines or "customer" in lines:  # Totals are summed over stores.
             drops[f"{key} not in the log"] = strange = frame[key].notna() & ~among(frame[key], ours)
-            if strange.any() and not example:
+            if strange.any() and not example and (key, columns.kind) != ("product", "prices"):
                 example = f", such as {key} '{frame[key][strange].iloc[0]}'"
     if "start" in frame and dates is not None:
         ended = frame["end"] < dates.min() if "end" in frame else False

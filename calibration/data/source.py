@@ -8,7 +8,13 @@ import pandas as pd
 
 from abm.errors import InputError
 from calibration.data.categories import Categories, Wanted
-from calibration.data.cautions import crowd_warning, stray_text_notes, twin_warning, unlisted_warnings
+from calibration.data.cautions import (
+    crowd_warning,
+    stray_text_notes,
+    summed_stores_warnings,
+    twin_warning,
+    unlisted_warnings,
+)
 from calibration.data.columns import Columns
 from calibration.data.dataset import Dataset, canonical
 from calibration.data.elsewhere import monthly_tallies
@@ -97,6 +103,7 @@ class Source:
         warnings += [*loss_warnings(ledger), *crowd_warning(purchases), *twin_warning(pd.Index(seen))]
         warnings += unlisted_warnings(lines.loc[lines["reason"] == KEPT, "product"], self._side)
         warnings += [warning for side in self._joined.values() for warning in side.warnings()]
+        warnings += summed_stores_warnings(self._side) if sales is not None else []
         side_ledgers = [side.ledger(products["product"]) for side in self._joined.values()]
         return Dataset(
             purchases=purchases,

@@ -41,7 +41,9 @@ class Demo(Calibration):
             "purchases, checked it on later ones that it had not seen, and then asked it a what-if question."
         )
         answer = f"Over {self.scenario.steps} weeks: {self.what_if.lead()[0]}"
-        return [opening, *super().lead(), f"{self._question()} {answer}"]
+        warnings = self.summary["warnings"]
+        verdict = [sentence for sentence in super().lead() if sentence not in warnings]
+        return [*warnings, opening, *verdict, f"{self._question()} {answer}"]
 
     def key_figures(self) -> list[KeyFigure]:
         return [*super().key_figures(), *self.what_if.key_figures()[:1]]

@@ -64,6 +64,12 @@ class Responses:
 
     def to_prices(self) -> list[Gap]:
         if not self._notices(price=2):
+            if (
+                self._model.demand.by_price_level
+            ):  # the stated elasticity still answers for the whole category
+                return [
+                    self._gap("a price change, beyond the category's size,", "a price weight", total=False)
+                ]
             return [self._gap("a price change", "a price weight")]
         catalog = self.market.catalog
         spread = catalog.numbers("highest_price") - catalog.numbers("lowest_price")
