@@ -204,7 +204,10 @@ def test_a_fitted_market_estimates_tastes_and_takes_strangers_as_average():
 
     average, estimate = 0.6, (0.9 + 0.25 * 0.6) / 1.25
     assert sweetness(fitted) == pytest.approx([estimate, estimate, average])
-    assert sweetness(fitted | {"consumers": given}) == pytest.approx([0.3, estimate, average])
+    stated = given | {"unknown_tastes": "average"}
+    assert sweetness(fitted | {"consumers": stated}) == pytest.approx([0.3, estimate, average])
+    # A fit of format 1 does not state that, and held everyone who is not listed at the average.
+    assert sweetness(fitted | {"consumers": given}) == pytest.approx([0.3, average, average])
     assert sweetness(fitted | {"consumers": people() | {"unknown_tastes": "drawn"}})[2] != pytest.approx(
         average
     )
