@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 import abm.learning  # noqa: F401 (registers its terms)
-from abm.documents import Document, merge
-from abm.errors import InputError
-from abm.schema import Strict, UnknownKey
+from abm.io.documents import Document, merge
+from abm.io.schema import Strict, UnknownKey
+from abm.runtime.errors import InputError
 from abm.terms import TERMS, TermKey, declared_parameters, term_class
 
 TREMBLING_HAND = "trembling_hand"

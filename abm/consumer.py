@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from mesa.agent import AgentSet
 
-from abm.choice import NOTHING
-from abm.errors import InputError, positions_of
 from abm.learning import Learner
-from abm.mixture import choice_probabilities
-from abm.occasions import Block, Occasions
+from abm.rules import NOTHING
+from abm.runtime.errors import InputError, positions_of
 from abm.scenario import MAX_RATE
+from abm.state.occasions import Block, Occasions
+from abm.terms.mixture import choice_probabilities
 from abm.turns import HOOKS
 from abm.values import dense
 

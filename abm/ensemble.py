@@ -14,12 +14,12 @@ import pandas as pd
 from scipy import sparse
 
 from abm.behavior import Coefficients
-from abm.demand import ERRORS, CategoryDemand
 from abm.market import Market
 from abm.model import MarketModel, appeal_errors, coefficient_errors
-from abm.occasions import Block, Occasions, Purchases, arrivals
-from abm.population import NUMBERS
-from abm.randomness import stream
+from abm.runtime.draws import stream
+from abm.stages.demand import ERRORS, CategoryDemand
+from abm.state.occasions import Block, Occasions, Purchases, arrivals
+from abm.state.population import NUMBERS
 from abm.terms import Appeal, Term, TermKey, term_class
 from abm.values import Table, Values, as_values, dense
 

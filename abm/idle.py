@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from abm.errors import InputError, suggest
+from abm.events.timeline import Scheduled
+from abm.io.tables import snake_case
+from abm.runtime.errors import InputError, suggest
 from abm.scenario import MADE_UP_SETTINGS, PRODUCT_WAYS
-from abm.tables import snake_case
-from abm.timeline import Scheduled
 
 if TYPE_CHECKING:
     from abm.market import Market

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from abm import memory
 from abm.behavior import Coefficients
-from abm.catalog import Catalog
-from abm.errors import InputError, blame
 from abm.events import Event, Launch
+from abm.events.timeline import Timeline
 from abm.idle import refuse_idle
-from abm.network import build_network
-from abm.occasions import Purchases
-from abm.population import Population
-from abm.randomness import keys_of
+from abm.io.tables import read_table
+from abm.runtime import memory
+from abm.runtime.draws import keys_of
+from abm.runtime.errors import InputError, blame
 from abm.scenario import MAX_RATE, ScenarioSource, load_scenario
-from abm.tables import read_table
+from abm.state.catalog import Catalog
+from abm.state.delivery import Delivery
+from abm.state.network import build_network
+from abm.state.occasions import Purchases
+from abm.state.population import Population
 from abm.terms import Term, TermKey, term_class
 from abm.terms.ideal_point import IdealPoint
-from abm.timeline import Timeline
-from abm.worlds.delivery import Delivery
 from abm.worlds.spec import DeliverySpec
 
 MAX_SALES_CELLS = 200_000_000  # steps x segments x products

@@ -13,22 +13,22 @@ import pandas as pd
 from mesa.agent import AgentSet
 
 from abm.behavior import TREMBLING_HAND, Coefficients
-from abm.choice import NOTHING, Utility, inclusive_value
 from abm.consumer import Consumer
-from abm.demand import CategoryDemand, cheapness
-from abm.documents import Overrides, parse_overrides
-from abm.errors import InputError, blame
-from abm.executor import in_threads
+from abm.io.documents import Overrides, parse_overrides
 from abm.market import Market
-from abm.metrics import COLUMNS, Metrics
-from abm.mixture import choice_probabilities
-from abm.occasions import Block, Occasions, Purchases, arrivals, occasion_keys
 from abm.platform.lists import Platform
-from abm.randomness import normal, stream, uniform
-from abm.sales import MEASURES, Sales
+from abm.rules import NOTHING, Utility, inclusive_value
+from abm.runtime.draws import normal, stream, uniform
+from abm.runtime.errors import InputError, blame
+from abm.runtime.executor import in_threads
 from abm.scenario import Behavior, ScenarioSource, load_scenario
-from abm.shelf import Shelf
+from abm.stages.demand import CategoryDemand, cheapness
+from abm.stages.metrics import COLUMNS, Metrics
+from abm.stages.sales import MEASURES, Sales
+from abm.state.occasions import Block, Occasions, Purchases, arrivals, occasion_keys
+from abm.state.shelf import Shelf
 from abm.terms import TERMS, Appeal
+from abm.terms.mixture import choice_probabilities
 from abm.turns import HOOKS, Turns
 from abm.values import Values, as_values
 from abm.worlds.outcomes import World

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm.jit import AHEAD, kernel, prefetch
+from abm.runtime.kernels import AHEAD, kernel, prefetch
 
 _START, _COUNT, _ROOM = range(3)
 _FIRST_ROOM = 8

@@ -11,7 +11,8 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from abm.behavior import Behavior, Segment, Uncertainty, extend_behavior
-from abm.documents import (
+from abm.events import AnyEvent, Event
+from abm.io.documents import (
     Document,
     Overrides,
     merge,
@@ -22,11 +23,10 @@ from abm.documents import (
     refuse_blanks,
     validate,
 )
-from abm.errors import suggest
-from abm.events import AnyEvent, Event
-from abm.network import NetworkSpec
+from abm.io.schema import Names, Strict, TableSource
 from abm.platform.spec import PlatformSpec
-from abm.schema import Names, Strict, TableSource
+from abm.runtime.errors import suggest
+from abm.state.network import NetworkSpec
 from abm.terms import TERMS
 from abm.worlds.spec import DeliverySpec, WorldSpec
 

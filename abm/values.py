@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from abm.jit import kernel, summing_kernel
+from abm.runtime.kernels import kernel, summing_kernel
 
 Rows = slice | np.ndarray
 

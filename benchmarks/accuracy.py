@@ -8,7 +8,7 @@ import footfall
 from calibration.calibrate import calibrate_dataset
 from calibration.data import load_source
 from calibration.job import Job
-from footfall.calibrating.result import Calibration
+from footfall.reports.calibration.result import Calibration
 
 FIVE = {
     "juice": "DAIRY CASE 100% PURE JUICE - O",

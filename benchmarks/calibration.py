@@ -12,7 +12,7 @@ import numpy as np
 import yaml
 from threadpoolctl import threadpool_limits
 
-from abm.tables import write_csv
+from abm.io.tables import write_csv
 from benchmarks.processes import python
 from calibration.data import load_dataset
 from calibration.fitting.candidates import Candidates

@@ -9,8 +9,8 @@ from time import perf_counter
 import numpy as np
 
 from abm.model import MarketModel
-from abm.occasions import Purchases
-from abm.sales import transaction_table
+from abm.stages.sales import transaction_table
+from abm.state.occasions import Purchases
 
 SCENARIO = Path(__file__).parents[1] / "scenarios" / "restaurants.yaml"
 CUSTOMERS, RESTAURANTS, CITIES, ORDERS, DAYS = 195_333, 30_552, 197, 1_613_967, 59

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from abm.executor import using
+from abm.runtime.executor import using
 from benchmarks.rival_searches import RIVALS, footfall_search
 from calibration.calibrate import estimate_for
 from calibration.data import load_dataset
 from calibration.fitting.problem import Problem
 from calibration.replay.panel import Panel
-from footfall.calibrating.api import load_job
+from footfall.api.calibrate import load_job
 from footfall.examples import examples_folder
 from tests.promoted_market import log_job, scenario
 

@@ -18,9 +18,9 @@ from timeit import repeat
 import numpy as np
 from scipy import sparse
 
-from abm.executor import thread_count, using
 from abm.market import Market
 from abm.model import MarketModel
+from abm.runtime.executor import thread_count, using
 from tests.oracle import PlainMarket, Rule
 
 Step = Callable[[], int]  # runs a week, and returns how many choices it made

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from abm.documents import Document
+from abm.io.documents import Document
 from abm.market import Market
 from calibration.data import Dataset
 from calibration.export.present import fit_demand, present_market

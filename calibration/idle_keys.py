@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from abm.terms import TERMS, DeliveryTime, IdealPoint, Term, term_class
 from calibration.data import Dataset
 from calibration.job import Job

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from abm.errors import suggest
-from abm.network import NetworkSpec
+from abm.io.schema import Names, Strict, UnknownKey
+from abm.runtime.errors import suggest
 from abm.scenario import Demand, Scales
-from abm.schema import Names, Strict, UnknownKey
+from abm.state.network import NetworkSpec
 from abm.terms import TERMS, Parameter, declared_parameters
 from calibration.data import DataSpec
 from calibration.learners.spec import LEARNERS, Lab, Rival

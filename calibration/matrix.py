@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from abm.documents import Document
-from abm.errors import InputError
-from abm.schema import Names, Strict
+from abm.io.documents import Document
+from abm.io.schema import Names, Strict
+from abm.runtime.errors import InputError
 from calibration.data import Source
 from calibration.data.spec import Category
 from calibration.idle_keys import idle_for_model, idle_in_all

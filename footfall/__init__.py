@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from abm.consumer import Consumer as Consumer
-    from abm.errors import InputError as InputError
     from abm.events import Event as Event
     from abm.learning import gittins_index as gittins_index
     from abm.model import MarketModel as MarketModel
     from abm.platform import Ranking as Ranking
+    from abm.runtime.errors import InputError as InputError
     from abm.scenario import load_scenario as load_scenario
     from abm.terms import Parameter as Parameter
     from abm.terms import Term as Term
+    from footfall.api.calibrate import calibrate as calibrate
+    from footfall.api.demo import demo as demo
+    from footfall.api.init import init as init
+    from footfall.api.ranking import rank_cuisines as rank_cuisines
     from footfall.browser.server import app as app
-    from footfall.calibrating.api import calibrate as calibrate
-    from footfall.calibrating.story import demo as demo
-    from footfall.diagnostics import diagnose as diagnose
-    from footfall.output import Result as Result
-    from footfall.output import load_result as load_result
-    from footfall.ranking import rank_cuisines as rank_cuisines
-    from footfall.starting import init as init
+    from footfall.reports.output import Result as Result
+    from footfall.reports.output import load_result as load_result
     from footfall.studies.comparison import compare as compare
+    from footfall.studies.diagnostics import diagnose as diagnose
     from footfall.studies.elasticity import elasticities as elasticities
     from footfall.studies.optimization import optimize as optimize
     from footfall.studies.recommendation import recommend as recommend

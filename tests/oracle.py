@@ -12,7 +12,7 @@ from typing import NamedTuple
 import mesa
 import numpy as np
 
-from abm.randomness import stream
+from abm.runtime.draws import stream
 
 WORD = 2**64 - 1
 

@@ -7,7 +7,7 @@ import yaml
 
 from abm.market import Market
 from abm.model import MarketModel
-from abm.sales import transaction_table
+from abm.stages.sales import transaction_table
 from footfall.studies.export import calibration_files, dated
 
 WEIGHTS = {

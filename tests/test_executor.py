@@ -8,10 +8,10 @@ import time
 import numpy as np
 import pytest
 
-from abm.errors import InputError
-from abm.executor import holding_the_gil, in_threads, spread, thread_count, using
-from abm.files import write_atomically
-from abm.progress import listening, report_progress
+from abm.runtime.errors import InputError
+from abm.runtime.executor import holding_the_gil, in_threads, spread, thread_count, using
+from abm.runtime.files import write_atomically
+from abm.runtime.progress import listening, report_progress
 
 
 def threads_inside(_shared, _item):
@@ -89,7 +89,7 @@ def test_a_forked_child_gets_its_own_threads():
 
 
 def test_bad_settings_are_input_errors(monkeypatch):
-    monkeypatch.setattr("abm.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("abm.runtime.cluster.CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match="workers is 0"), using(0):
         pass
     with socket.socket() as silent:
@@ -172,8 +172,8 @@ def whose_turn(parent, item):
 
 
 def test_lasting_work_gets_a_helper_process_whose_failures_are_done_again(monkeypatch, tmp_path):
-    monkeypatch.setattr("abm.helpers.PATIENCE", 0)
-    monkeypatch.setattr("abm.helpers._all_built_in", lambda: True)
+    monkeypatch.setattr("abm.runtime.helpers.PATIENCE", 0)
+    monkeypatch.setattr("abm.runtime.helpers._all_built_in", lambda: True)
     with using(2), holding_the_gil():
         items, pids = zip(*spread(whose_turn, (tmp_path, os.getpid()), range(50)), strict=True)
         with pytest.raises(ZeroDivisionError):

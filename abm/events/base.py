@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Union
 import numpy as np
 from pydantic import BeforeValidator, PlainValidator, SerializeAsAny, TypeAdapter, WithJsonSchema
 
-from abm.documents import MAX_QUOTED
-from abm.errors import InputError, suggest
-from abm.schema import Names, Strict
-from abm.shelf import Shelf
+from abm.io.documents import MAX_QUOTED
+from abm.io.schema import Names, Strict
+from abm.runtime.errors import InputError, suggest
+from abm.state.shelf import Shelf
 
 if TYPE_CHECKING:
     from abm.market import Market

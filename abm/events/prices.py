@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from abm.errors import InputError, suggest
 from abm.events.base import Cells, Event
-from abm.schema import Names
-from abm.shelf import Shelf
+from abm.io.schema import Names
+from abm.runtime.errors import InputError, suggest
+from abm.state.shelf import Shelf
 from abm.values import Rows
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from abm.events.base import Cells, Event
-from abm.shelf import Shelf
+from abm.state.shelf import Shelf
 
 if TYPE_CHECKING:
     from abm.market import Market

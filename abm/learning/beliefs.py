@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from abm.learning.draws import beta_draws, normal_draws, product_keys
-from abm.occasions import Block, Purchases
 from abm.ragged import Entries, Ragged
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter
 from abm.values import Sparse, Table, dense
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
-from abm.jit import kernel
-from abm.randomness import mix, stream, uniform, unit
+from abm.runtime.draws import mix, stream, uniform, unit
+from abm.runtime.kernels import kernel
 
 _NEXT = np.uint64(0x9E3779B97F4A7C15)
 

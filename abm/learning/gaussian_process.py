@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abm.jit import aligned, summing_kernel
 from abm.learning.beliefs import NOISE_VARIANCE, PRIOR_MEAN, PRIOR_VARIANCE, Belief, Posterior
-from abm.occasions import Block, Purchases
+from abm.runtime.kernels import aligned, summing_kernel
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter
 from abm.terms.listing import PublicRatings
 from abm.values import Rows

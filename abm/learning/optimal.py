@@ -5,8 +5,8 @@ from math import ceil, comb, inf, log
 
 import numpy as np
 
-from abm.errors import InputError
-from abm.jit import kernel
+from abm.runtime.errors import InputError
+from abm.runtime.kernels import kernel
 
 MAX_DISCOUNT = 0.999
 MAX_BELLMAN_STATES = 300_000

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from abm.errors import InputError
 from abm.learning import optimal
 from abm.learning.beliefs import WIN_ABOVE, BetaCounts
 from abm.learning.strategies import Learner
-from abm.occasions import Block, Purchases
+from abm.runtime.errors import InputError
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter
 from abm.terms.habit import owner_of
 from abm.values import Sparse

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from scipy import sparse
 
-from abm.choice import NOTHING
 from abm.learning.beliefs import DeltaRule, standard_outcomes
-from abm.occasions import Block, Purchases
-from abm.randomness import mix, stream
+from abm.rules import NOTHING
+from abm.runtime.draws import mix, stream
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter, Term
 
 if TYPE_CHECKING:

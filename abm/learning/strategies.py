@@ -13,7 +13,7 @@ import numpy as np
 from abm.learning.beliefs import WIN_ABOVE, Belief, BetaCounts, DeltaRule, MeanTracker, standard_outcomes
 from abm.learning.gaussian_process import GaussianProcess
 from abm.learning.social import Latest, ShapedValues
-from abm.occasions import Block, Purchases
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Term
 from abm.terms.habit import owner_of
 from abm.values import Form, Sparse

@@ -7,8 +7,8 @@ parent's posterior mean, with the weight of a stated number of orders.
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
 from abm.ragged import Ragged
+from abm.runtime.errors import InputError
 from abm.terms.habit import owner_of
 
 AREA_STRENGTH = 50

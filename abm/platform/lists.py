@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
-from abm.occasions import Block, Purchases
 from abm.platform.levels import MAX_CELLS
 from abm.platform.rankings import RANKINGS, Visits
 from abm.platform.spec import PlatformSpec
+from abm.runtime.errors import InputError
+from abm.state.occasions import Block, Purchases
 
 if TYPE_CHECKING:
     from abm.market import Market

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from abm.errors import blame, positions_of
 from abm.learning.draws import beta_draws, product_keys
 from abm.platform.levels import MultiLevelCounts
-from abm.randomness import keys_of
+from abm.runtime.draws import keys_of
+from abm.runtime.errors import blame, positions_of
 
 if TYPE_CHECKING:
     from abm.platform.lists import Platform

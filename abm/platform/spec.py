@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from abm.errors import suggest
+from abm.io.schema import Names, Strict
 from abm.platform.levels import AREA_STRENGTH, CONSUMER_STRENGTH
 from abm.platform.rankings import RANKINGS
-from abm.schema import Names, Strict
+from abm.runtime.errors import suggest
 
 
 class PlatformSpec(Strict):

@@ -1,7 +1,7 @@
 import numpy as np
 
-from abm.errors import InputError
-from abm.occasions import Block
+from abm.runtime.errors import InputError
+from abm.state.occasions import Block
 from abm.terms.base import Term
 
 MAX_APPEAL = 1e6

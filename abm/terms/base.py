@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from abm.errors import InputError, blame, suggest
-from abm.occasions import Block, Purchases
+from abm.runtime.errors import InputError, blame, suggest
+from abm.state.occasions import Block, Purchases
 from abm.values import Form, Values
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from abm.jit import kernel
-from abm.occasions import Block, Purchases
 from abm.ragged import Entries, Ragged
+from abm.runtime.kernels import kernel
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter, Term
 from abm.values import Sparse
 

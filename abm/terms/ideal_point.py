@@ -1,7 +1,7 @@
 import numpy as np
 
-from abm.jit import AHEAD, kernel, prefetch
-from abm.occasions import Block, Purchases
+from abm.runtime.kernels import AHEAD, kernel, prefetch
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Term
 from abm.values import Closeness
 

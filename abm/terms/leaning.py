@@ -1,8 +1,8 @@
 import numpy as np
 
-from abm.errors import InputError
-from abm.occasions import Block
-from abm.tables import snake_case
+from abm.io.tables import snake_case
+from abm.runtime.errors import InputError
+from abm.state.occasions import Block
 from abm.terms.base import Term
 from abm.values import Table
 

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import gammaln
 
-from abm.errors import InputError
-from abm.occasions import Block, Purchases
 from abm.ragged import Ragged
+from abm.runtime.errors import InputError
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Term, TermKey
 from abm.terms.habit import owner_of
 from abm.values import Rows, Sparse, Table, Values
 
 if TYPE_CHECKING:
-    from abm.catalog import Catalog
+    from abm.state.catalog import Catalog
 
 PRIOR_RATINGS = 5  # of the average product, so that one rave review counts for little
 USUAL_COUNT = 20  # of the ratings behind a mean that comes without its count

@@ -1,8 +1,8 @@
 import numpy as np
 
-from abm.errors import InputError
-from abm.jit import kernel
-from abm.occasions import Block, Purchases
+from abm.runtime.errors import InputError
+from abm.runtime.kernels import kernel
+from abm.state.occasions import Block, Purchases
 from abm.terms.habit import owner_of
 from abm.terms.taste import Lasting
 from abm.values import Table

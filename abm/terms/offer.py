@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from abm.errors import InputError, suggest
-from abm.occasions import Block
+from abm.runtime.errors import InputError, suggest
+from abm.state.occasions import Block
 from abm.terms.base import Term
 from abm.values import Table
 

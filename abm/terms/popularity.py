@@ -5,10 +5,10 @@ All are stable: a simulated promotion must not feed on the sales that it made.
 
 import numpy as np
 
-from abm.errors import InputError
-from abm.market_counts import MarketCounts
-from abm.occasions import Block, Purchases
+from abm.runtime.errors import InputError
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter, Term
+from abm.terms.counts import MarketCounts
 from abm.values import Table
 
 PRIOR_PURCHASES = 30  # spread as the market's shares, before a store or a week shows its own

@@ -1,9 +1,9 @@
 import numpy as np
 
-from abm.choice import NOTHING
-from abm.jit import AHEAD, kernel, prefetch
-from abm.occasions import Block, Purchases
-from abm.randomness import mix, stream
+from abm.rules import NOTHING
+from abm.runtime.draws import mix, stream
+from abm.runtime.kernels import AHEAD, kernel, prefetch
+from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter, Term
 from abm.values import Sparse, Table, Values
 

@@ -5,10 +5,10 @@ Without these, memory would take the credit for taste, and a promotion would see
 
 import numpy as np
 
-from abm.choice import ABSENT, probabilities
-from abm.market_counts import MarketCounts
-from abm.occasions import Block, Purchases
 from abm.ragged import Entries
+from abm.rules import ABSENT, probabilities
+from abm.state.occasions import Block, Purchases
+from abm.terms.counts import MarketCounts
 from abm.terms.habit import Frequency, OwnPurchases
 from abm.terms.popularity import POPULARITY_HALF_LIFE
 from abm.values import Form, Sparse, Values

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abm.jit import summing_kernel
-from abm.occasions import Block, Purchases
-from abm.randomness import mix, normal, uniform
+from abm.runtime.draws import mix, normal, uniform
+from abm.runtime.kernels import summing_kernel
+from abm.state.occasions import Block, Purchases
 from abm.terms.listing import PublicRatings
 from abm.worlds.quality import LIMITS, before_rounding, mean_stars, wave_weights, waves
 from abm.worlds.spec import WorldSpec

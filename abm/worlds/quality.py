@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import betaincinv, ndtr
 
-from abm.errors import InputError
-from abm.jit import kernel
-from abm.randomness import keys_of, mix, normal, uniform
+from abm.runtime.draws import keys_of, mix, normal, uniform
+from abm.runtime.errors import InputError
+from abm.runtime.kernels import kernel
 from abm.worlds.spec import WorldSpec
 
 if TYPE_CHECKING:
-    from abm.catalog import Catalog
+    from abm.state.catalog import Catalog
 
 LIMITS = {"gaussian": (-np.inf, np.inf), "bernoulli": (0, 1), "rating": (1, 5)}
 BATCHES, WAVES = 8, 32  # a landscape is summed in batches, which bound the memory

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from abm.schema import Strict
+from abm.io.schema import Strict
 
 LEVELS = ["country", "region", "market", "submarket", "district"]
 # The mean and spread of quality, and the noise. Bernoulli's make the chance of a win uniform.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from abm.errors import InputError
-from abm.tables import Table
+from abm.io.tables import Table
+from abm.runtime.errors import InputError
 
 FIRST_MONDAY = pd.Timestamp("2001-01-01")
 

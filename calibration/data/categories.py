@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError, suggest
-from abm.tables import as_text
+from abm.io.tables import as_text
+from abm.runtime.errors import InputError, suggest
 from calibration.data.columns import Columns
 from calibration.data.lines import Lines
 from calibration.data.spec import Category

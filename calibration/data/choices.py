@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from abm.errors import InputError, suggest
-from abm.tables import snake_case
+from abm.io.tables import snake_case
+from abm.runtime.errors import InputError, suggest
 from calibration.data.columns import Columns, setting
 from calibration.data.ledger import NOT_CHOSEN, NOT_OFFERED, NOTHING, OUTSIDE
 

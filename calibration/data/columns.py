@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 import yaml
 
-from abm.errors import InputError, suggest
-from abm.tables import Table, as_text
+from abm.io.tables import Table, as_text
+from abm.runtime.errors import InputError, suggest
 from calibration.data.spec import LOGS
 from calibration.data.spellings import FOUND_BY_VALUES, NUMBERS, ROLES, candidates
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from abm.tables import as_text
+from abm.io.tables import as_text
 
 
 @dataclass(frozen=True, eq=False)

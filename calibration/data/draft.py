@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import yaml
 
-from abm.errors import InputError
-from abm.tables import Table
+from abm.io.tables import Table
+from abm.runtime.errors import InputError
 from calibration.data.columns import Columns
 from calibration.data.ledger import ledger_of, loss_warnings
 from calibration.data.lines import Lines

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from calibration.data.dataset import Dataset, canonical
 from calibration.data.source import Source
 from calibration.data.spec import SIDE_TABLES, Category, DataSpec

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from abm.tables.headers import squash
+from abm.io.tables.headers import squash
 from calibration.data.columns import Columns, setting
 from calibration.data.ledger import MATTERS
 from calibration.data.orders import ALMOST_ALL

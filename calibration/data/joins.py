@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from calibration.data.columns import Columns
 from calibration.data.ledger import KEPT, MATTERS, OTHER_CATEGORIES, SKIPPED, first_reason
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
-from abm.tables.table import TOTAL_LABEL
+from abm.io.tables.table import TOTAL_LABEL
+from abm.runtime.errors import InputError
 from calibration.data import id_checks
 from calibration.data.calendar import FIRST_MONDAY, Calendar
 from calibration.data.choices import is_choice_table, unbought_offers

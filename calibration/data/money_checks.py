@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from calibration.data.columns import Columns, setting
 from calibration.data.orders import ALMOST_ALL
 from calibration.data.spellings import is_vague

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 
-from abm.errors import InputError
-from abm.tables import Table, open_table
+from abm.io.tables import Table, open_table
+from abm.runtime.errors import InputError
 from calibration.data.columns import Columns
 from calibration.data.spec import DataSpec
 from calibration.data.spellings import ALIASES, SPELLINGS, role_spelt, spellings

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError, suggest
-from abm.tables import Table, snake_case
+from abm.io.tables import Table, snake_case
+from abm.runtime.errors import InputError, suggest
 from calibration.data.columns import Columns
 
 ALMOST_ALL = 0.98  # leaves room for a few slips of the hand

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from abm.errors import InputError, suggest
-from abm.tables import as_text, snake_case
+from abm.io.tables import as_text, snake_case
+from abm.runtime.errors import InputError, suggest
 from calibration.data.categories import Wanted
 from calibration.data.dataset import canonical
 from calibration.data.lines import Lines

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from abm.tables import as_text
+from abm.io.tables import as_text
 from calibration.data.dataset import canonical
 from calibration.data.ledger import KEPT, NOT_CHOSEN
 from calibration.data.lines import Lines

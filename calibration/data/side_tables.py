@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from abm.errors import InputError
-from abm.tables import Table, as_text
+from abm.io.tables import Table, as_text
+from abm.runtime.errors import InputError
 from calibration.data.calendar import Calendar
 from calibration.data.columns import Columns
 from calibration.data.dataset import canonical

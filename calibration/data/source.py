@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from calibration.data.categories import Categories, Wanted
 from calibration.data.cautions import (
     crowd_warning,

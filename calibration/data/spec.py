@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from abm.schema import Names, Strict, TableSource
+from abm.io.schema import Names, Strict, TableSource
 
 Category = str | list[str] | dict[str, str | list[str]]
 LOGS = ("transactions", "choices", "sales")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from abm.tables.headers import snake_case, squash
+from abm.io.tables.headers import snake_case, squash
 
 
 def _keyed(nouns: str) -> str:

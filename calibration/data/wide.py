@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
-from abm.tables import Table, as_text
-from abm.tables.headers import squash
+from abm.io.tables import Table, as_text
+from abm.io.tables.headers import squash
+from abm.runtime.errors import InputError
 from calibration.data.spellings import role_spelt
 
 MOST_ALTERNATIVES = 2_000

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from abm.documents import Document
+from abm.io.documents import Document
 from abm.market import Market
 from abm.scenario import FORMAT, MAX_QUANTITY, MAX_RATE
 from calibration.export.changes import follow_changes

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from abm.behavior import as_weights
-from abm.documents import Document
+from abm.io.documents import Document
 from calibration.fitting.fit import Fit
 from calibration.fitting.newton import Prior
 from calibration.fitting.problem import Problem

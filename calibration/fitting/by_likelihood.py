@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from abm.choice import probabilities
-from abm.executor import in_threads
-from abm.progress import report_progress
+from abm.rules import probabilities
+from abm.runtime.executor import in_threads
+from abm.runtime.progress import report_progress
 from calibration.fitting.candidates import Candidates
 from calibration.fitting.fit import Fit, chance_of
 from calibration.fitting.newton import Newton, Prior

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from abm.terms import term_class
 from calibration.fitting.fit import Fit
 from calibration.fitting.free_run import Visits, WeeklySales

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from abm.behavior import Coefficients
-from abm.executor import using
 from abm.market import Market
-from abm.occasions import Occasions, Purchases
-from abm.randomness import uniform
+from abm.runtime.draws import uniform
+from abm.runtime.executor import using
+from abm.state.occasions import Occasions, Purchases
 from calibration.replay.loop import OnLog
 from calibration.replay.panel import Panel
 from calibration.replay.shelves import ShelfFacts

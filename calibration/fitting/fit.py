@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from abm.behavior import Coefficients
-from abm.choice import probabilities
-from abm.executor import in_threads
+from abm.rules import probabilities
+from abm.runtime.executor import in_threads
 from abm.terms import TermKey, term_class
 from calibration.replay.panel import Panel
 from calibration.replay.tape import Chunk, Tape

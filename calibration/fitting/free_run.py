@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abm.choice import NOTHING, pick
-from abm.executor import using
 from abm.market import Market
-from abm.mixture import choice_probabilities
 from abm.model import MarketModel
-from abm.occasions import Block, Occasions, Purchases
+from abm.rules import NOTHING, pick
+from abm.runtime.executor import using
+from abm.state.occasions import Block, Occasions, Purchases
 from abm.terms import Appeal
+from abm.terms.mixture import choice_probabilities
 from abm.values import Table, Values
 from calibration.fitting.fit import Fit
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm.executor import in_threads
-from abm.jit import aligned, kernel
+from abm.runtime.executor import in_threads
+from abm.runtime.kernels import aligned, kernel
 from calibration.replay.tape import Chunk, Tape
 
 DENSE_CELLS = 1 << 18

@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.optimize import lsq_linear
 from scipy.special import logsumexp
 
-from abm.executor import in_threads
+from abm.runtime.executor import in_threads
 from abm.terms import term_class
 from calibration.fitting.fit import Fit, by_consumer
 from calibration.fitting.likelihood import MAX_COUPLED, Slope, information, slope

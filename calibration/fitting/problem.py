@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
-from abm.randomness import uniform
+from abm.runtime.draws import uniform
+from abm.runtime.errors import InputError
 from calibration.fitting.fit import Fit
 from calibration.fitting.terms import free_parameters, starting_settings, terms_for, varies
 from calibration.replay.loop import record

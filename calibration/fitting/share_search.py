@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from abm.executor import spread, thread_count, using
+from abm.runtime.executor import spread, thread_count, using
 from abm.terms import Parameter, term_class
 from calibration.fitting.fit import Fit
 from calibration.fitting.free_run import WeeklySales

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from abm.terms import Parameter, term_class
 from abm.terms.leaning import PREFIX
 from abm.terms.lookalikes import MAX_PRODUCTS

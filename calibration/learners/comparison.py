@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from abm.documents import Document
-from abm.errors import InputError, blame
-from abm.executor import in_threads
+from abm.io.documents import Document
 from abm.learning.strategies import Uncertainty
+from abm.runtime.errors import InputError, blame
+from abm.runtime.executor import in_threads
 from abm.terms import term_class
 from calibration.data import Dataset
 from calibration.export.present import fit_demand, present_market

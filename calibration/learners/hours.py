@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from abm.documents import Document
-from abm.worlds.delivery import HOURS, is_open
+from abm.io.documents import Document
+from abm.state.delivery import HOURS, is_open
 
 MOST_SURPRISES = 0.002  # the share of later orders that the hours may be expected to rule out
 

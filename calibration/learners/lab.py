@@ -7,11 +7,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError, blame
 from abm.learning import Copying, DeltaRule, ShapedValues
 from abm.learning.strategies import Mean
 from abm.market import Market
-from abm.occasions import Block, Purchases
+from abm.runtime.errors import InputError, blame
+from abm.state.occasions import Block, Purchases
 from abm.terms import Term, TermKey
 from calibration.data import Dataset
 from calibration.job import Job

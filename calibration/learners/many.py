@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
-from abm.executor import spread
+from abm.runtime.errors import InputError
+from abm.runtime.executor import spread
 from calibration.fitting.problem import Problem
 from calibration.learners.climb import TOLERANCE, Climb, by_line
 from calibration.learners.lab import LabPanel

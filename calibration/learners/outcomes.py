@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from abm.documents import Document
+from abm.io.documents import Document
 from abm.terms import term_class
 from abm.terms.listing import PRIOR_RATINGS
 from calibration.learners.hours import with_hours

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from abm.learning import Learner
-from abm.randomness import keys_of, uniform
+from abm.runtime.draws import keys_of, uniform
+from abm.state.delivery import HOURS
 from abm.terms import term_class
-from abm.worlds.delivery import HOURS
 from calibration.fitting.fit import Fit
 from calibration.fitting.newton import Prior
 from calibration.fitting.problem import Problem

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from abm.schema import Names, Strict
+from abm.io.schema import Names, Strict
 
 LEARNERS = {
     "delta_rule": ("delta_mean",),

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from abm.behavior import Coefficients
-from abm.executor import using
 from abm.market import Market
 from abm.model import MarketModel
-from abm.occasions import Block, Occasions, Purchases, occasion_keys
-from abm.shelf import Shelf
+from abm.runtime.executor import using
+from abm.state.occasions import Block, Occasions, Purchases, occasion_keys
+from abm.state.shelf import Shelf
 from abm.terms import Term, TermKey, term_class
 from calibration.replay.shelves import LogShelves, ShelfFacts, View
 from calibration.replay.tape import CHUNK_CELLS, Chunk, Tape

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm.catalog import NOT_ATTRIBUTES
-from abm.documents import Document
-from abm.errors import InputError
+from abm.io.documents import Document
 from abm.market import Market
-from abm.network import NetworkSpec, edge_list
+from abm.runtime.errors import InputError
+from abm.state.catalog import NOT_ATTRIBUTES
+from abm.state.network import NetworkSpec, edge_list
 from abm.terms.leaning import PREFIX
-from calibration.amounts import as_counts, purchase_unit
 from calibration.data import Dataset
 from calibration.data.elsewhere import leanings
 from calibration.data.lines import has_local_products
 from calibration.job import Job
 from calibration.learners.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
+from calibration.replay.amounts import as_counts, purchase_unit
 
 DEFAULT_FRACTION = 0.25
 MIN_TRAINING = 10

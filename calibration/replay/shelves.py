@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from abm.occasions import Occasions
-from abm.shelf import Shelf
-from abm.worlds.delivery import is_open
+from abm.state.delivery import is_open
+from abm.state.occasions import Occasions
+from abm.state.shelf import Shelf
 from calibration.learners.hours import hour_of, opening_hours
 from calibration.replay.panel import Panel
 from calibration.replay.sightings import Sightings

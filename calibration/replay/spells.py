@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from abm.timeline import FOREVER
+from abm.events.timeline import FOREVER
 from calibration.replay.panel import Panel
 
 

@@ -9,8 +9,8 @@ from zlib import crc32
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from abm.errors import InputError
-from abm.files import write_atomically
+from abm.runtime.errors import InputError
+from abm.runtime.files import write_atomically
 
 SAVE_EVERY_SECONDS = 5.0
 

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
-from abm.progress import report_progress
+from abm.runtime.errors import InputError
+from abm.runtime.progress import report_progress
 from calibration.search.checkpoint import Checkpoint
 from calibration.search.history import History
 from calibration.search.settings import SearchSettings

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from abm.schema import Strict
+from abm.io.schema import Strict
 
 
 class SearchSettings(Strict):

@@ -6,7 +6,7 @@ from math import ceil, floor, isfinite
 
 import numpy as np
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

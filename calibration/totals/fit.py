@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
 from abm.market import Market
+from abm.runtime.errors import InputError
 from abm.terms import term_class
 from calibration.fitting.fit import Fit
 from calibration.fitting.problem import Estimate

@@ -5,11 +5,11 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from abm.documents import Document
+from abm.io.documents import Document
 from abm.market import Market
-from abm.occasions import Purchases
-from abm.sales import transaction_table
 from abm.scenario import FORMAT, MAX_QUANTITY
+from abm.stages.sales import transaction_table
+from abm.state.occasions import Purchases
 from calibration.export.scenario import behavior_of
 from calibration.fitting.fit import Fit
 from calibration.fitting.problem import Estimate

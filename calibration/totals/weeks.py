@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from abm.documents import Document
-from abm.errors import InputError
+from abm.io.documents import Document
 from abm.market import Market
-from abm.occasions import occasion_keys
-from abm.randomness import stream, uniform
-from abm.shelf import Shelf
-from calibration.amounts import as_counts, totals_unit
+from abm.runtime.draws import stream, uniform
+from abm.runtime.errors import InputError
+from abm.state.occasions import occasion_keys
+from abm.state.shelf import Shelf
 from calibration.data import Dataset
 from calibration.fitting.free_run import BURN_IN, Visits, WeeklySales
 from calibration.job import Job
+from calibration.replay.amounts import as_counts, totals_unit
 from calibration.replay.panel import DEFAULT_FRACTION, MAX_DAYS, REGULAR_QUANTILE
 
 PURCHASE_RATE = 0.25  # a week: totals cannot tell how often one customer buys

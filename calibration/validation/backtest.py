@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from abm.catalog import Catalog
-from abm.executor import using
 from abm.market import Market
-from abm.mixture import choice_probabilities
-from abm.occasions import Block, Occasions, Purchases
-from abm.progress import report_progress
-from abm.shelf import Shelf
+from abm.runtime.executor import using
+from abm.runtime.progress import report_progress
+from abm.state.catalog import Catalog
+from abm.state.occasions import Block, Occasions, Purchases
+from abm.state.shelf import Shelf
+from abm.terms.mixture import choice_probabilities
 from abm.values import Values
 from calibration.replay.loop import OnLog
 from calibration.replay.panel import Panel

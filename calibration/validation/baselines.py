@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize_scalar
 
-from abm.choice import probabilities
-from abm.executor import in_threads
+from abm.rules import probabilities
+from abm.runtime.executor import in_threads
 from abm.terms import TermKey
 from calibration.fitting.fit import LEAST_PROBABILITY
 from calibration.fitting.problem import Problem

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from abm.behavior import TREMBLING_HAND, as_weights
-from abm.progress import report_progress
+from abm.runtime.progress import report_progress
 from calibration.export.scenario import settled
 from calibration.fitting.fit import Fit
 from calibration.fitting.newton import Newton, Prior

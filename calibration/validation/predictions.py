@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from abm.choice import probabilities
-from abm.executor import in_threads
+from abm.rules import probabilities
+from abm.runtime.executor import in_threads
 from calibration.fitting.fit import Fit, chance_of
 from calibration.replay.panel import Panel
 from calibration.replay.tape import Chunk, Tape

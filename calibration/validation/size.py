@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from abm.documents import Document
+from abm.io.documents import Document
 from abm.model import MarketModel
-from abm.sales import MEASURES
+from abm.stages.sales import MEASURES
 from calibration.data import Dataset
 
 RECENT_DAYS = 91

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from threading import Thread
 from typing import Any
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from abm.scenario import ScenarioSource
 
 HOST = "127.0.0.1"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from abm.progress import Listener, Progress, listening
+from abm.runtime.progress import Listener, Progress, listening
 
 SECONDS_BETWEEN_LINES = 5.0
 

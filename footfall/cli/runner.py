@@ -15,11 +15,11 @@ from rich.console import Console
 from rich.table import Table
 
 import footfall
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from footfall.cli.progress import showing_progress
 
 if TYPE_CHECKING:
-    from footfall.output import Result
+    from footfall.reports.output import Result
 
 
 def plain_console(stderr: bool = False) -> Console:

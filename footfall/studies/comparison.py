@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abm.documents import Overrides, validate
 from abm.ensemble import Run, batches
-from abm.errors import InputError
-from abm.executor import spread
-from abm.inputs import noting_inputs
+from abm.io.documents import Overrides, validate
+from abm.io.inputs import noting_inputs
 from abm.market import Market
+from abm.runtime.errors import InputError
+from abm.runtime.executor import spread
 from abm.scenario import ScenarioSource
-from footfall.output import perform
-from footfall.studies.comparison_report import Comparison
+from footfall.reports.comparison import Comparison
+from footfall.reports.output import perform
 from footfall.studies.costs import Costs
 from footfall.studies.gaps import gaps_between, rests_on_data, why_inert
 from footfall.studies.intervals import interval, is_uncertain

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic import field_validator
 
-from abm.documents import name_of
-from abm.errors import InputError, blame
+from abm.io.documents import name_of
+from abm.io.schema import Strict, TableSource
+from abm.io.tables import as_text, open_table
 from abm.market import Market
-from abm.schema import Strict, TableSource
-from abm.tables import as_text, open_table
+from abm.runtime.errors import InputError, blame
 from calibration.data.columns import Columns
 from calibration.data.spellings import spellings
 from footfall.studies.ids import refuse_respelled

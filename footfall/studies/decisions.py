@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from abm.errors import InputError, blame
 from abm.events.prices import MAX_RISE
+from abm.io.schema import Names, Strict
+from abm.io.tables import snake_case
 from abm.market import Market
-from abm.schema import Names, Strict
-from abm.tables import snake_case
+from abm.runtime.errors import InputError, blame
 from calibration.search import Dimension
 from footfall.studies.gaps import Gap, Responses
 from footfall.studies.percentages import Limit, Percentage, Share, WrittenLimit, limit_for, read_range

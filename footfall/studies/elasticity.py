@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
-from abm.documents import Overrides, validate
-from abm.errors import InputError
 from abm.events.prices import MAX_RISE
-from abm.executor import in_threads, spread
-from abm.inputs import noting_inputs
+from abm.io.documents import Overrides, validate
+from abm.io.inputs import noting_inputs
+from abm.io.schema import Names, Strict
 from abm.market import Market
 from abm.model import MarketModel
-from abm.occasions import Block
+from abm.runtime.errors import InputError
+from abm.runtime.executor import in_threads, spread
 from abm.scenario import MAX_STEPS, ScenarioSource
-from abm.schema import Names, Strict
-from footfall.output import perform
-from footfall.studies.elasticity_report import NOTHING, Elasticities
+from abm.state.occasions import Block
+from footfall.reports.elasticities import NOTHING, Elasticities
+from footfall.reports.output import perform
 from footfall.studies.gaps import Responses, rests_on_data
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.percentages import Share

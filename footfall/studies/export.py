@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm.catalog import HIDDEN
-from abm.documents import as_files
 from abm.events import Promotion
+from abm.io.documents import as_files
 from abm.market import NO_STORE, Market
-from abm.network import edge_list
+from abm.state.catalog import HIDDEN
+from abm.state.network import edge_list
 from abm.terms import TermKey, declared_parameters, term_class
 
 FIRST_MONDAY = date(2024, 1, 1)

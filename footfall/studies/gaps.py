@@ -9,7 +9,7 @@ import numpy as np
 from abm.events import Event, PriceChange, Promotion
 from abm.market import Market
 from abm.model import MarketModel
-from abm.shelf import Shelf
+from abm.state.shelf import Shelf
 from abm.terms import declared_parameters
 from abm.values import dense
 from footfall.studies.substitution import visits

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from abm.market import Market
-from abm.network import NetworkSpec, edge_list
+from abm.state.network import NetworkSpec, edge_list
 from footfall.studies.export import consumer_table, ideal_point_table
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from calibration.data.joins import near_misses
 
 

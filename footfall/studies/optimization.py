@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, TypeAdapter
 
-from abm.documents import Overrides, name_of
 from abm.ensemble import Run
-from abm.errors import InputError, blame
 from abm.events import AnyEvent
-from abm.executor import spread
-from abm.inputs import noting_inputs
+from abm.io.documents import Overrides, name_of
+from abm.io.inputs import noting_inputs
 from abm.market import Market
+from abm.runtime.errors import InputError, blame
+from abm.runtime.executor import spread
 from abm.scenario import load_scenario
 from calibration.search import SearchSettings, search
-from footfall.output import perform
+from footfall.reports.comparison import level_text
+from footfall.reports.optimization import Optimum
+from footfall.reports.output import perform
 from footfall.studies.comparison import compare_markets
-from footfall.studies.comparison_report import level_text
 from footfall.studies.costs import HOW_TO_GIVE_COSTS
 from footfall.studies.decisions import Decisions, Lever, Levers, Plan, gaps_in
-from footfall.studies.optimization_report import Optimum
 from footfall.studies.outcomes import EVERYONE, MEASURES, Groups, measure
 from footfall.studies.percentages import Percentage, WrittenLimit, limit_for
 from footfall.studies.runs import one_blas_thread, pick, threads_for

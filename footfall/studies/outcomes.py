@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from abm.ensemble import Ensemble, Run, batches
-from abm.executor import using
 from abm.market import Market
-from abm.mixture import choice_probabilities
-from abm.occasions import Block
+from abm.runtime.executor import using
+from abm.state.occasions import Block
+from abm.terms.mixture import choice_probabilities
 from abm.values import Values
 from footfall.studies.runs import finish, ratio
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abm.documents import Overrides
-from abm.errors import InputError
-from abm.inputs import noting_inputs
+from abm.io.documents import Overrides
+from abm.io.inputs import noting_inputs
+from abm.runtime.errors import InputError
 from abm.scenario import ScenarioSource
-from footfall import charts
-from footfall.output import Result, Section, Table, perform
+from footfall.reports import charts
+from footfall.reports.output import Result, Section, Table, perform
 from footfall.studies.ids import refuse_respelled
 from footfall.studies.recommender import PurchaseTable, Recommender
 from footfall.studies.runs import scenario_for

@@ -7,15 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from abm.choice import probabilities
-from abm.errors import InputError, blame, positions_of
+from abm.io.tables import read_table
 from abm.market import Market
 from abm.model import MarketModel
-from abm.occasions import Block, Occasions, Purchases
-from abm.progress import report_progress
-from abm.randomness import mix
+from abm.rules import probabilities
+from abm.runtime.draws import mix
+from abm.runtime.errors import InputError, blame, positions_of
+from abm.runtime.progress import report_progress
 from abm.scenario import ScenarioSource
-from abm.tables import read_table
+from abm.state.occasions import Block, Occasions, Purchases
 from abm.terms import IdealPoint, Term
 from abm.values import as_values
 from footfall.studies.guests import with_guests

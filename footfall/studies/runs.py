@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from abm.documents import Overrides, parse_overrides
-from abm.executor import holding_the_gil
+from abm.io.documents import Overrides, parse_overrides
+from abm.io.tables import write_csv
 from abm.market import Market
 from abm.model import MarketModel
-from abm.progress import report_progress
+from abm.runtime.executor import holding_the_gil
+from abm.runtime.progress import report_progress
 from abm.scenario import Scenario, ScenarioSource, load_scenario
-from abm.tables import write_csv
 
 THREADS_PAY_FROM = 100_000  # occasions × (products + 50) in one local market's day
 one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
@@ -69,7 +69,7 @@ def stacked(tables: Mapping[Any, pd.DataFrame], column: str) -> pd.DataFrame:
 
 
 def write_files(files: Mapping[str, str | pd.DataFrame | Path], folder: Path) -> None:
-    """Save what `abm.documents.as_files` returns."""
+    """Save what `abm.io.documents.as_files` returns."""
     for name, content in files.items():
         if isinstance(content, str):
             (folder / name).write_text(content, encoding="utf-8")

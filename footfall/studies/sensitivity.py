@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from footfall.studies.runs import stacked
 
 CONFIDENCE = 0.9

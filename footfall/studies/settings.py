@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from abm.errors import InputError, suggest
 from abm.events.prices import MAX_RISE
+from abm.io.tables import snake_case
 from abm.market import Market
+from abm.runtime.errors import InputError, suggest
 from abm.scenario import Scenario
-from abm.tables import snake_case
 from footfall.studies.percentages import Percentage, read_range
 
 Load = Callable[[dict[str, Any]], Scenario]

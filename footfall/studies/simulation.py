@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from abm.documents import Overrides
-from abm.executor import spread
-from abm.inputs import noting_inputs
+from abm.io.documents import Overrides
+from abm.io.inputs import noting_inputs
 from abm.market import Market
 from abm.model import MarketModel
-from abm.occasions import Purchases
-from abm.sales import transaction_table
+from abm.runtime.executor import spread
 from abm.scenario import ScenarioSource
-from footfall import charts
-from footfall.output import KeyFigure, Result, Section, Table, perform
+from abm.stages.sales import transaction_table
+from abm.state.occasions import Purchases
+from footfall.reports import charts
+from footfall.reports.output import KeyFigure, Result, Section, Table, perform
 from footfall.studies.export import calibration_files, dated
 from footfall.studies.runs import finish, pick, ratio, scenario_for, stacked, threads_for, write_files
 from footfall.studies.wording import (

@@ -7,11 +7,11 @@ from typing import Annotated, Any, TypeVar
 import pandas as pd
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from abm.documents import Overrides, load_document, parse_overrides
 from abm.events import Event
+from abm.io.documents import Overrides, load_document, parse_overrides
+from abm.io.schema import Names, Strict, locate
 from abm.market import Market
 from abm.scenario import Scenario, ScenarioSource
-from abm.schema import Names, Strict, locate
 from footfall.studies.costs import Costs
 from footfall.studies.runs import source_of
 

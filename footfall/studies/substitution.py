@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abm.choice import ABSENT, inclusive_value, probabilities
-from abm.mixture import mode_probabilities
 from abm.model import MarketModel
-from abm.occasions import Block, Occasions
+from abm.rules import ABSENT, inclusive_value, probabilities
+from abm.state.occasions import Block, Occasions
+from abm.terms.mixture import mode_probabilities
 
 CELLS = 1 << 17
 _TINY = 1e-30

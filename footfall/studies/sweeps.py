@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from abm.documents import Overrides, name_of, validate
 from abm.ensemble import Run
-from abm.errors import InputError, blame, suggest
-from abm.executor import spread
-from abm.files import write_atomically
-from abm.inputs import noting_inputs
+from abm.io.documents import Overrides, name_of, validate
+from abm.io.inputs import noting_inputs
 from abm.market import Market
+from abm.runtime.errors import InputError, blame, suggest
+from abm.runtime.executor import spread
+from abm.runtime.files import write_atomically
 from abm.scenario import Scenario, load_scenario
-from footfall.output import perform
+from footfall.reports.output import perform
+from footfall.reports.sweep import Sweep
 from footfall.studies.gaps import nothing_responds_to, rests_on_data, shelf_gaps, unfitted_weights
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.outcomes import MEASURES, Groups, measure
@@ -26,7 +27,6 @@ from footfall.studies.runs import one_blas_thread, threads_for
 from footfall.studies.sensitivity import Sensitivity
 from footfall.studies.settings import in_numbers, refuse_new_column
 from footfall.studies.study import Study, StudySource, load_study
-from footfall.studies.sweep_report import Sweep
 from footfall.studies.variants import departing_from
 from footfall.studies.wording import fixed_market_note
 

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from abm.documents import Document, Overrides, name_of, read_document
-from abm.errors import InputError, blame
 from abm.events import Event, Launch
 from abm.events.prices import PriceChange
+from abm.events.timeline import Scheduled
+from abm.io.documents import Document, Overrides, name_of, read_document
 from abm.market import Market
+from abm.runtime.errors import InputError, blame
 from abm.scenario import Scenario, ScenarioSource, load_scenario
-from abm.timeline import Scheduled
 from footfall.studies.runs import source_of
 from footfall.studies.wording import price_format, some_of, span
 

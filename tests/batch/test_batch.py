@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.executor import each_apart, using
+from abm.runtime.executor import each_apart, using
 from calibration.data.source import Source
-from footfall.calibrating.api import load_job
+from footfall.api.calibrate import load_job
 from footfall.examples import examples_folder
 
 
@@ -51,7 +51,7 @@ def test_bad_jobs_do_not_stop_the_rest(shop, footfall_command, tmp_path):
 
 
 def test_a_fault_in_one_job_gives_status_1(shop, monkeypatch):
-    monkeypatch.setattr("footfall.calibrating.batch.fit_job", lambda *_: 1 / 0)
+    monkeypatch.setattr("footfall.api.batch.fit_job", lambda *_: 1 / 0)
     batch = footfall.calibrate(shop / "all.yaml", workers=1)
     assert batch.exit_status() == 1
     assert "ZeroDivisionError" in batch.html()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from tests.data.made_up import choice_table, load
 
 TABLE = choice_table()

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import footfall
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from tests.data.made_up import counted, kept, load, shop_log
 
 LOG = shop_log()

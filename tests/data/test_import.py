@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from calibration.data import Dataset, DataSpec, draft_job, example, load_dataset, load_source
 
 STORE_LOG = """\

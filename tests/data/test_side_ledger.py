@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from tests.data.made_up import RANGE, load, shop_log
 
 LOG = shop_log()[["customer", "date", "store", "product", "quantity", "price"]]

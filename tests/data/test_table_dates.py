@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from abm.errors import InputError
-from abm.tables import open_table
+from abm.io.tables import open_table
+from abm.runtime.errors import InputError
 
 DAYS = pd.date_range("2023-09-04", periods=280)
 MONDAYS = DAYS[::7]

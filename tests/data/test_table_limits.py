@@ -10,8 +10,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from abm.errors import InputError
-from abm.tables import read_table, write_workbook
+from abm.io.tables import read_table, write_workbook
+from abm.runtime.errors import InputError
 
 FRAME = pd.DataFrame({"product": [f"P{n}" for n in range(2000)], "price": np.arange(2000) / 7})
 

@@ -7,8 +7,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from abm.errors import InputError
-from abm.tables import open_table, read_table
+from abm.io.tables import open_table, read_table
+from abm.runtime.errors import InputError
 
 HEADER = "customer,date,price,note"
 

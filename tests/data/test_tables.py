@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from abm.errors import InputError
-from abm.tables import files, read_table, write_csv, write_workbook
+from abm.io.tables import files, read_table, write_csv, write_workbook
+from abm.runtime.errors import InputError
 
 KINDS = {"ids": ["product"], "numbers": ["unit_price"], "dates": ["date"]}
 

@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 
 import footfall
 from footfall.cli import cli
-from footfall.diagnostics import estimates
-from footfall.diagnostics.features import _mixed_logit
-from footfall.diagnostics.orders import measure_orders
-from footfall.diagnostics.signatures import exploration_signatures
+from footfall.studies.diagnostics import estimates
+from footfall.studies.diagnostics.features import _mixed_logit
+from footfall.studies.diagnostics.orders import measure_orders
+from footfall.studies.diagnostics.signatures import exploration_signatures
 
 FAMILIES = [["Thai", "Indian", "<b>x</b>"], ["Burgers", "Pizza", "Chicken"]]
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from abm.model import MarketModel
-from abm.sales import transaction_table
+from abm.stages.sales import transaction_table
 
 JARS = [
     {"product": "classic", "brand": "A", "price": 3.5, "sweetness": 0.3},

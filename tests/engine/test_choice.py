@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import chisquare
 
-from abm.choice import ABSENT, NOTHING, Utility, pick, probabilities, to_probabilities
 from abm.ragged import Ragged
-from abm.randomness import keys_of, mix
+from abm.rules import ABSENT, NOTHING, Utility, pick, probabilities, to_probabilities
+from abm.runtime.draws import keys_of, mix
 from abm.values import Closeness, Sparse, Table, dense
 
 seeded = settings(max_examples=30, deadline=None, derandomize=True, database=None)

@@ -10,10 +10,10 @@ import pytest
 
 import abm.market
 from abm.ensemble import Ensemble, Run
-from abm.errors import InputError
 from abm.events import PriceChange
 from abm.market import Market
 from abm.model import MarketModel
+from abm.runtime.errors import InputError
 from abm.scenario import load_scenario
 from tests.engine.markets import JARS, finish, jars, log_of, units
 

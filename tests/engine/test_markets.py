@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import abm.model
-from abm.executor import spread, using
 from abm.market import Market
 from abm.model import MarketModel
+from abm.runtime.executor import spread, using
 from tests.engine.markets import JARS, finish, jars, log_of, shares, units
 
 AT_RANDOM = {"weights": {"trembling_hand": 1}}

@@ -10,11 +10,11 @@ import pytest
 
 import abm.model
 from abm.consumer import Consumer
-from abm.errors import InputError
 from abm.events import Promotion
 from abm.events.base import EVENTS
 from abm.market import Market
 from abm.model import MarketModel
+from abm.runtime.errors import InputError
 from abm.terms import TERMS, Parameter, Term
 from tests.engine.markets import finish, jars, log_of, shares, units
 

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from abm.errors import InputError
 from abm.market import Market
+from abm.runtime.errors import InputError
 from abm.scenario import load_scenario
 from tests.engine.markets import jars
 

@@ -11,10 +11,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from abm import documents
-from abm.errors import InputError
+from abm.io import documents
 from abm.market import Market
 from abm.model import MarketModel
+from abm.runtime.errors import InputError
 from abm.scenario import load_scenario
 from tests.engine.markets import JARS, finish, jars, log_of, units
 

@@ -14,9 +14,9 @@ import footfall
 from calibration.data import load_dataset
 from calibration.export import present
 from calibration.validation.size import check_size
-from footfall.calibrating.api import load_job
-from footfall.calibrating.batch_report import Batch, Outcome
-from footfall.calibrating.one_job import fit_job
+from footfall.api.calibrate import load_job
+from footfall.api.one_job import fit_job
+from footfall.reports.calibration.batch import Batch, Outcome
 
 WEEKS, LINES, MONDAY = 24, 1500, pd.Timestamp("2024-01-01")
 QUICK = {"search": {"evaluations": 4}, "terms": ["appeal", "price", "promotion"]}

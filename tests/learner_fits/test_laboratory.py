@@ -4,7 +4,7 @@ import pytest
 from scipy.special import softmax
 
 import footfall
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from calibration.learners.scores import ranking
 
 UNITS = {"scales": {"outcome_mean": 0, "outcome_spread": 1}}

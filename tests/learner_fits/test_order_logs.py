@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.errors import InputError
+from abm.runtime.errors import InputError
 from abm.scenario import load_scenario
 from abm.terms import TermKey
 from calibration.data import load_dataset
 from calibration.replay.loop import record
 from calibration.replay.panel import Panel
 from calibration.replay.shelves import ShelfFacts
-from footfall.calibrating.api import load_job
+from footfall.api.calibrate import load_job
 
 RESTAURANTS = Path(__file__).parents[2] / "scenarios" / "restaurants.yaml"
 FEW_CITIES = {"products.restaurants": 120, "products.markets": 2, "consumers.count": 900, "steps": 8}

@@ -11,14 +11,14 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 import footfall
 from abm.behavior import Behavior, Coefficients, as_weights
-from abm.errors import InputError
 from abm.learning import gaussian_process
 from abm.learning.draws import beta_draws
 from abm.learning.optimal import BellmanPolicy, bellman_states
-from abm.mixture import choice_probabilities
 from abm.model import MarketModel
-from abm.occasions import Occasions
-from abm.randomness import mix
+from abm.runtime.draws import mix
+from abm.runtime.errors import InputError
+from abm.state.occasions import Occasions
+from abm.terms.mixture import choice_probabilities
 from abm.values import dense
 
 # Gittins's indices at a discount of 0.9, as in Christian and Griffiths (2016). Rows are losses, columns wins.

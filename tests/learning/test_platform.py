@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.errors import InputError
 from abm.model import MarketModel
 from abm.platform import RANKINGS, Ranking
+from abm.runtime.errors import InputError
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 

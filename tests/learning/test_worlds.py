@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from abm import model as engine
-from abm.errors import InputError
 from abm.market import Market
 from abm.model import MarketModel
-from abm.sales import transaction_table
-from footfall.diagnostics import features
-from footfall.diagnostics.signatures import exploration_signatures
+from abm.runtime.errors import InputError
+from abm.stages.sales import transaction_table
+from footfall.studies.diagnostics import features
+from footfall.studies.diagnostics.signatures import exploration_signatures
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 SMALL = {"products.restaurants": 120, "products.markets": 3, "consumers.count": 300, "steps": 4}

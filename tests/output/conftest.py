@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from footfall import charts
-from footfall.output import KeyFigure, Result, Section
+from footfall.reports import charts
+from footfall.reports.output import KeyFigure, Result, Section
 
 NAMES = ["007", "7", "=1+1", "<b>x</b>", "NA", "</script><i>"]
 

@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
-from footfall import charts
+from footfall.reports import charts
 
 
 def test_charts_are_valid_plotly_and_json(result):

@@ -7,11 +7,11 @@ import typer
 from typer.testing import CliRunner
 
 import footfall
-from abm.errors import InputError
-from abm.progress import report_progress
+from abm.runtime.errors import InputError
+from abm.runtime.progress import report_progress
 from footfall.cli import cli
 from footfall.cli.runner import call
-from footfall.output import perform
+from footfall.reports.output import perform
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.errors import InputError
-from footfall.calibrating.api import load_job
-from footfall.output import Provenance, claim_folder, perform
+from abm.runtime.errors import InputError
+from footfall.api.calibrate import load_job
+from footfall.reports.output import Provenance, claim_folder, perform
 
 
 def names(folder):
@@ -141,7 +141,7 @@ def test_work_that_the_first_release_began_resumes(tmp_path):
 
 def test_new_keys_leave_the_fingerprint_of_stored_work_alone(monkeypatch):
     """The digest is the one that Footfall 0.1.0 computes. A key that changes it belongs in LATER_DEFAULTS."""
-    monkeypatch.setattr("footfall.output.manifest.versions", lambda: {"footfall": "0.1.0"})
+    monkeypatch.setattr("footfall.reports.output.manifest.versions", lambda: {"footfall": "0.1.0"})
     job = load_job({"data": {"example": "complete_journey"}})
     scenario = footfall.load_scenario({"products": {"generate": 2}})
     assert Provenance.of("calibrate", [job, scenario], 1).fingerprint.startswith("5cbcfa9f260e6991")

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import footfall
 from footfall.cli import cli
-from footfall.output import Result
+from footfall.reports.output import Result
 
 MARKET = "{products: [{product: a, price: 1}, {product: b, price: 2}], steps: 1, consumers: {count: 20}}"
 PRICING = "objective: revenue\ndecide: {prices: {a: [1, 2]}}"

@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.errors import InputError
-from abm.inputs import take_input
-from footfall.output import Result, perform
+from abm.io.inputs import take_input
+from abm.runtime.errors import InputError
+from footfall.reports.output import Result, perform
 
 STOPPED = 3  # an exit status that a traceback does not give
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from abm.errors import InputError
-from abm.progress import listening
+from abm.runtime.errors import InputError
+from abm.runtime.progress import listening
 from calibration.search import Dimension, SearchSettings, checkpoint, search
 
 METHODS = ["hybrid", "pso", "ga"]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.progress import listening
+from abm.runtime.progress import listening
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.documents import load_document
+from abm.io.documents import load_document
 from calibration.data import load_source
 from calibration.job import Job
 

@@ -8,22 +8,22 @@ from typing import Any
 import pandas as pd
 
 import footfall
-from abm.documents import Document, as_files, parse_yaml, read_document
-from abm.errors import InputError
-from abm.progress import Progress
+from abm.io.documents import Document, as_files, parse_yaml, read_document
+from abm.io.schema import confined_to
+from abm.runtime.errors import InputError
+from abm.runtime.progress import Progress
 from abm.scenario import Scenario, load_scenario
-from abm.schema import confined_to
 from calibration.data import DataSpec, draft_job, load_dataset, load_source
 from calibration.data.draft import recognise
 from calibration.data.spec import LOGS, SIDE_TABLES
 from calibration.data.spellings import ROLES
+from footfall.api.calibrate import load_job
 from footfall.browser.state.transfers import Uploads, is_yaml, zipped, zipped_tables
 from footfall.browser.state.work import Work, number
-from footfall.calibrating.api import load_job
-from footfall.calibrating.batch_report import Batch
 from footfall.examples import examples_folder
-from footfall.output import Report, Result, Section, Table
-from footfall.output.manifest import MANIFEST
+from footfall.reports.calibration.batch import Batch
+from footfall.reports.output import Report, Result, Section, Table
+from footfall.reports.output.manifest import MANIFEST
 from footfall.studies.wording import counted
 
 SIMULATED = "A simulated grocery log"

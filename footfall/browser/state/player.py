@@ -8,12 +8,12 @@ from time import monotonic, sleep
 import numpy as np
 
 import footfall
-from abm.documents import as_files
-from abm.errors import InputError
+from abm.io.documents import as_files
+from abm.io.schema import confined_to
 from abm.market import Market
-from abm.progress import report_progress
+from abm.runtime.errors import InputError
+from abm.runtime.progress import report_progress
 from abm.scenario import Scenario, load_scenario
-from abm.schema import confined_to
 from footfall.browser.state.sample import Sample
 from footfall.browser.state.scene import Frame, Scene, groupings
 from footfall.browser.state.sliders import with_settings

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from footfall import charts
 from footfall.browser.state.sliders import term_label
 from footfall.browser.state.watching import WatchedModel
+from footfall.reports import charts
 
 MOST_BARS = 8
 UNDECIDED = "#d9dee4"

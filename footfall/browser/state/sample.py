@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from abm.market import Market
-from footfall.charts.market import sunflower
+from footfall.reports.charts.market import sunflower
 
 MOST_CONSUMERS = 200
 MOST_LINKS = 1200

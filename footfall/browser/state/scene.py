@@ -8,13 +8,13 @@ import pandas as pd
 
 from abm.market import Market
 from abm.terms.ideal_point import IdealPoint
-from footfall import charts
 from footfall.browser.state.portrait import UNDECIDED, Panel, portrait
 from footfall.browser.state.sample import Sample
 from footfall.browser.state.sliders import term_label
 from footfall.browser.state.watching import WatchedModel
-from footfall.charts.theme import GREY, short_text
-from footfall.output import KeyFigure
+from footfall.reports import charts
+from footfall.reports.charts.theme import GREY, short_text
+from footfall.reports.output import KeyFigure
 from footfall.studies.wording import counted, event_marks, words
 
 LEADERS = 8

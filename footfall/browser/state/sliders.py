@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from abm.behavior import TREMBLING_HAND, Behavior
-from abm.documents import Document, merge, read_document
+from abm.io.documents import Document, merge, read_document
 from abm.scenario import Scenario, load_scenario
 from abm.terms import meaning, term_class
 from footfall.studies.wording import words

@@ -11,7 +11,7 @@ from abm.scenario import Scenario, ScenarioSource
 from footfall.browser.state.fitting import Fitting
 from footfall.browser.state.player import EXAMPLES, Player
 from footfall.browser.state.what_if import WhatIf
-from footfall.output.manifest import MANIFEST
+from footfall.reports.output.manifest import MANIFEST
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import pandas as pd
 
-from abm.errors import InputError
-from abm.tables.files import MAX_FILE_BYTES, MAX_UNZIPPED_BYTES
-from footfall.output import Result
+from abm.io.tables.files import MAX_FILE_BYTES, MAX_UNZIPPED_BYTES
+from abm.runtime.errors import InputError
+from footfall.reports.output import Result
 from footfall.studies.runs import write_files
 
 MOST_ZIPPED_FILES = 10_000

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from abm.market import Market
-from abm.mixture import choice_probabilities
 from abm.model import MarketModel
-from abm.occasions import Block, Purchases
+from abm.state.occasions import Block, Purchases
+from abm.terms.mixture import choice_probabilities
 from abm.values import dense
 from footfall.studies.runs import threads_for
 

@@ -10,14 +10,14 @@ import pandas as pd
 import yaml
 
 import footfall
-from abm.documents import Document, as_files
 from abm.events.prices import MAX_RISE
+from abm.io.documents import Document, as_files
 from abm.market import Market
 from abm.scenario import Scenario, load_scenario
 from footfall.browser.state.player import Player
 from footfall.browser.state.transfers import Files, zipped, zipped_tables
 from footfall.browser.state.work import FieldError, Work, number
-from footfall.output import Result
+from footfall.reports.output import Result
 from footfall.studies.wording import some_of
 
 KINDS = {"price": "Price change", "promotion": "Promotion", "launch": "Launch", "delist": "Delisting"}

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from abm.errors import InputError
-from abm.progress import Progress, listening
+from abm.runtime.errors import InputError
+from abm.runtime.progress import Progress, listening
 
 REDRAW_SECONDS = 0.15
 

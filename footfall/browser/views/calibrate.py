@@ -9,12 +9,12 @@ import solara
 
 from calibration.data.spec import SIDE_TABLES
 from calibration.job import MODELS
-from footfall import charts
 from footfall.browser.state.fitting import Fitting, Outcome
 from footfall.browser.state.portrait import Panel
 from footfall.browser.state.sliders import term_label
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, entry, problem, select, text
+from footfall.reports import charts
 
 USUAL_ROLES = ("customer", "product", "date", "quantity", "price")
 FORMATS = {

@@ -11,7 +11,7 @@ from footfall.browser.state.scene import Frame, groupings
 from footfall.browser.state.sliders import sliders_of
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, problem, select, text
-from footfall.output.report import fragment
+from footfall.reports.output.report import fragment
 from footfall.studies.wording import span, words
 
 HEIGHT = 290

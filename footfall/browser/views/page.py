@@ -9,7 +9,7 @@ from footfall.browser.views.calibrate import CalibrateView
 from footfall.browser.views.market import MarketView
 from footfall.browser.views.parts import Markup, box, text
 from footfall.browser.views.what_if import WhatIfView
-from footfall.output.report import fragment
+from footfall.reports.output.report import fragment
 
 opening: Opening
 """Set by the server before the first tab connects."""

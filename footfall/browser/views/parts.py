@@ -9,11 +9,11 @@ from typing import Any
 import reacton.ipyvuetify as v
 import solara
 
-from abm.tables.files import MAX_FILE_BYTES
-from footfall import charts
+from abm.io.tables.files import MAX_FILE_BYTES
 from footfall.browser.state.portrait import Panel
 from footfall.browser.state.transfers import Uploads
 from footfall.browser.state.work import Work
+from footfall.reports import charts
 
 FIELD: dict[str, Any] = {"outlined": True, "dense": True, "hide_details": "auto"}
 

@@ -1,0 +1,1 @@
+"""Tables and YAML, in and out. None of it knows of markets."""

@@ -1,0 +1,1 @@
+"""Errors, progress, draws, kernels and the executor. None of it knows of markets."""

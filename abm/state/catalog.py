@@ -1,0 +1,213 @@
+"""The products: their rows, their local markets, and their places in attribute space."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from abm.events import Launch
+from abm.io.tables import read_table, snake_case
+from abm.runtime.errors import InputError, blame, positions_of, suggest
+from abm.scenario import MAX_PRODUCTS, ProductsSpec, Scenario
+from abm.state import made_up as generate
+from abm.state.space import AttributeSpace
+from abm.worlds.quality import add_quality
+from abm.worlds.spec import LEVELS
+
+NUMBERS = ["price", "cost", "appeal", "appeal_error", "reference_price", "lowest_price", "highest_price"]
+HIDDEN = ["true_quality", "true_noise"]
+NUMBERS += [*HIDDEN, "mean_rating", "rating_count", "opens_at", "closes_at", "first_step", "last_step"]
+NUMBERS += ["off_shelf"]
+NOT_ATTRIBUTES = {"product", "name", "market", "launched", *NUMBERS}
+CHEAPEST_LAUNCH = 0.5  # of similar products' price; less tells of what the attributes miss, such as size
+
+
+def _generate(spec: ProductsSpec, seed: int) -> pd.DataFrame:
+    count, generator = spec.generate or 0, np.random.default_rng([seed, 1])
+    brand = generator.integers(spec.brands, size=count)
+    size = generator.uniform(0.25, 1, count).round(2)
+    premium = generator.normal(0, 0.15, spec.brands)[brand] + generator.normal(0, 0.08, count)
+    price = (4.5 * size**0.6 * np.exp(premium)).round(2)
+    table = pd.DataFrame(
+        {
+            "product": [f"sku{number + 1:0{len(str(count))}}" for number in range(count)],
+            "brand": [f"brand{number + 1}" for number in brand],
+            "price": price,
+            "cost": (price * generator.uniform(0.55, 0.75, count)).round(2),
+            "sweetness": generator.random(count).round(2),
+            "consistency": generator.random(count).round(2),
+            "size": size,
+        }
+    )
+    if spec.markets > 1:
+        table["market"] = [f"market{number % spec.markets + 1}" for number in range(count)]
+    return table
+
+
+def _read(scenario: Scenario) -> pd.DataFrame:
+    labels = ["product", "name", "market", "brand", *map(snake_case, scenario.categories)]
+    labels += LEVELS if scenario.delivers else []
+    if scenario.products.restaurants:
+        table = generate.restaurants(scenario.products, scenario.seed, scenario.steps)
+    elif scenario.products.grid:
+        table = generate.grid(scenario.products)
+    elif scenario.products.table is None:
+        table = _generate(scenario.products, scenario.seed)
+    else:
+        table = read_table(
+            scenario.products.table, ids=labels, numbers=NUMBERS, required=["product"], name="products"
+        )
+    if not 0 < len(table) <= MAX_PRODUCTS:
+        raise InputError(f"products: there are {len(table):,}. Give between 1 and {MAX_PRODUCTS:,}.")
+    if scenario.products.table is None:
+        table = table.astype(
+            dict.fromkeys(table.columns.intersection([*map(snake_case, scenario.categories)]), str)
+        )
+    numeric = list(table.select_dtypes("number"))
+    parts = [table.assign(launched=False)]
+    for number, event in enumerate(scenario.events):
+        if isinstance(event, Launch) and event.product:
+            with blame(f"events.{number} (launch)"):
+                row = pd.DataFrame([event.product], dtype=object)
+                row = read_table(
+                    row, ids=table.columns.difference(numeric), numbers=numeric + NUMBERS, name="product"
+                )
+                positions_of(row.columns, table.columns.union([*NUMBERS, "name"]), "product column")
+                for needed in {"price", "market"} & set(table.dropna(axis=1, how="all")) - set(
+                    row.dropna(axis=1)
+                ):
+                    raise InputError(f"give the new product's `{needed}`.")
+            parts.append(row.assign(launched=True))
+    table = pd.concat(parts, ignore_index=True)
+    for repeated in table["product"][table["product"].duplicated()][:1]:
+        raise InputError(f"products: '{repeated}' is listed twice. Give each product its own id.")
+    for column in {"price", "reference_price"} & set(table):
+        for product in table["product"][table[column] <= 0][:1]:
+            raise InputError(f"products: the {column} of '{product}' must be above 0.")
+    for column in {"fee", "true_noise", "rating_count"} & set(table.select_dtypes("number")):
+        for product in table["product"][table[column] < 0][:1]:
+            raise InputError(f"products: the {column} of '{product}' cannot be negative.")
+    if {"first_step", "last_step"} <= set(table):
+        for product in table["product"][table["last_step"] < table["first_step"]][:1]:
+            raise InputError(f"products: the last_step of '{product}' is before its first_step.")
+    if "market" in table and table["market"].isna().any():
+        raise InputError("products: some have no `market`. Give one to all of them, or to none.")
+    return table
+
+
+class Catalog:
+    """Products sorted by local market and id, so that each market's are one slice, whatever the row order.
+
+    Every reference value comes from the products that are listed from the start: a launch moves none.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        table = _read(scenario)
+        self.table = table.sort_values([c for c in ("market", "product") if c in table], ignore_index=True)
+        self.ids = pd.Index(self.table["product"], name="product")
+        self.listed = ~self.table.pop("launched").to_numpy(bool)
+        local, self.markets = pd.factorize(self.table.get("market", pd.Series("", self.table.index)))
+        self.local = local.astype(np.int32)
+        edges = np.searchsorted(local, np.arange(len(self.markets) + 1)).tolist()
+        self.slices = [slice(first, last) for first, last in pairwise(edges)]
+        self.price, self.cost = self.numbers("price"), self.numbers("cost")
+        if scenario.attributes is None:
+            others = NOT_ATTRIBUTES.union(LEVELS if scenario.delivers else [])
+            self.attributes = [column for column in self.table if column not in others]
+        else:
+            self.attributes = [self.column(name).name for name in scenario.attributes]
+        self._scales = scenario.scales
+        self.quality_scale = (
+            add_quality(self, scenario.world, scenario.seed) if scenario.world else (0.0, 1.0)
+        )
+        """The typical outcome, and how much products differ in it."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows(self, products: Sequence[str] | pd.Series) -> np.ndarray:
+        return positions_of(products, self.ids, "product")
+
+    def column(self, name: str) -> pd.Series:
+        if snake_case(name) in HIDDEN:
+            raise InputError(f"'{name}' is hidden from consumers, who have to learn it. Use another column.")
+        if snake_case(name) not in self.table:
+            raise InputError(f"the products have no column '{name}'. {suggest(name, self.table)}")
+        return self.table[snake_case(name)]
+
+    def named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with each product's `name` beside its id, where the products have names."""
+        if "name" not in self.table:
+            return table
+        table, names = table.copy(), self.table["name"].set_axis(self.ids)
+        table.insert(list(table).index("product") + 1, "name", table["product"].map(names))
+        return table
+
+    def numbers(self, name: str) -> np.ndarray:
+        """An optional numeric column; NaN where it is not given."""
+        if name not in self.table:
+            return np.full(len(self), np.nan)
+        try:
+            return self.table[name].to_numpy(float)
+        except ValueError:
+            raise InputError(f"products: the column '{name}' must hold numbers.") from None
+
+    def having(self, attribute: str, values: Sequence[str]) -> np.ndarray:
+        column = self.column(attribute)
+        wanted = pd.to_numeric(pd.Series(values), errors="coerce") if column.dtype.kind == "f" else values
+        positions_of(wanted, pd.Index(column.dropna().unique()), attribute)
+        return column.isin(wanted).to_numpy()
+
+    def require_known(self, favourites: pd.DataFrame) -> None:
+        """Refuse a header, such as `size` or `brand=A`, or a favourite level that no product has."""
+        for header, cells in favourites.items():
+            attribute, _, level = header.partition("=")
+            if self.column(attribute).dtype.kind != "f":
+                self.having(attribute, [level] if level else list(cells.dropna().unique()))
+            elif cells.dtype.kind != "f" and cells.notna().any():
+                raise InputError(f"the column '{header}' must hold numbers.")
+
+    def first_alike(self, attribute: str) -> np.ndarray:
+        """For each product, the first in its market with the same attribute; itself where that is missing."""
+        rows = pd.Series(np.arange(len(self)))
+        return (
+            rows.groupby([self.local, self.column(attribute)])
+            .transform("min")
+            .fillna(rows)
+            .to_numpy(np.int32)
+        )
+
+    @cached_property
+    def space(self) -> AttributeSpace:
+        return AttributeSpace(self.table[self.attributes], self.listed, self._scales)
+
+    def like(self, values: np.ndarray) -> tuple[np.ndarray, float]:
+        """`values`, with the missing and the launched products' predicted from attributes; and the error."""
+        known = self.listed & np.isfinite(values)
+        if known.all():
+            return values, 0.0
+        predicted, error = self.space.predict(
+            values, known, np.nan_to_num(self.numbers("appeal_error"), nan=0.0)
+        )
+        return np.where(known, values, predicted), error
+
+    @cached_property
+    def reference_price(self) -> np.ndarray:
+        """A launched product's is what products like it cost, so that its own price counts."""
+        if self._scales.price != "product":
+            priced = self.price[self.listed & np.isfinite(self.price)]
+            return np.full(len(self), self._scales.price or (priced.mean() if len(priced) else 1.0))
+        given = self.numbers("reference_price")
+        own = np.where(np.isnan(given), self.price, given)
+        alike = np.fmin(np.exp(self.like(np.log(own))[0]), self.price / CHEAPEST_LAUNCH)
+        return np.where(self.listed | np.isfinite(given), own, alike)
+
+    @cached_property
+    def appeal(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each product's constant and its standard error. Where none is given, attributes predict it."""
+        given = self.numbers("appeal")
+        predicted, error = self.like(given)
+        stated = np.nan_to_num(self.numbers("appeal_error"))
+        return np.where(np.isnan(given), predicted, given), np.where(np.isnan(given), error, stated)

@@ -1,7 +1,0 @@
-"""Tables in and out: CSV, TSV, Excel and Parquet as people save them."""
-
-from abm.tables.headers import snake_case
-from abm.tables.table import Table, as_text, open_table, read_table
-from abm.tables.writing import write_csv, write_workbook
-
-__all__ = ["Table", "as_text", "open_table", "read_table", "snake_case", "write_csv", "write_workbook"]

@@ -1,0 +1,1 @@
+"""Results as people read them: sentences, sections, charts and folders."""

@@ -1,0 +1,129 @@
+"""What a calibration returns and saves."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from abm.io.documents import as_files
+from abm.scenario import Scenario, load_scenario
+from calibration.calibrate import MODEL, Calibrated
+from footfall.reports.calibration import sections, verdict
+from footfall.reports.output import KeyFigure, Result, Section, Table
+from footfall.studies.runs import write_files
+
+Z_90 = 1.645
+
+
+class Calibration(Result):
+    """A fitted market, and how far it can be trusted. The held-out tables are None without a hold-out."""
+
+    scenario: Scenario
+    """The fitted market. Every study takes it, as it takes the saved scenario.yaml."""
+    weights: pd.DataFrame
+    convergence: pd.DataFrame
+    ledger: pd.DataFrame
+    side_ledger: pd.DataFrame | None = None
+    segments: pd.DataFrame | None = None
+    trials: pd.DataFrame | None = None
+    scores: pd.DataFrame | None = None
+    predictions: pd.DataFrame | None = None
+    reliability: pd.DataFrame | None = None
+    customers: pd.DataFrame | None = None
+    habitual_traits: pd.DataFrame | None = None
+    switch_triggers: pd.DataFrame | None = None
+    dropped_terms: pd.DataFrame | None = None
+    placebo: pd.DataFrame | None = None
+    backtest: pd.DataFrame | None = None
+    backtest_groups: pd.DataFrame | None = None
+    reach: pd.DataFrame | None = None
+
+    @classmethod
+    def of(cls, done: Calibrated) -> Self:
+        fit, tables = done.estimate.fit, dict[str, Any](done.tables)
+        if done.backtest:
+            tables |= {
+                "backtest": done.backtest.weekly,
+                "backtest_groups": done.backtest.groups,
+                "reach": done.backtest.reach,
+            }
+        if len(fit.beta) > 1:
+            names = pd.Index(np.arange(1, len(fit.beta) + 1).astype(str), name="segment")
+            table = pd.DataFrame(fit.beta, names, list(fit.names))
+            tables["segments"] = table.assign(share=fit.shares)[["share", *fit.names]].reset_index()
+        return cls(
+            title=f"{done.job.name or 'Calibration'}: the {done.job.model} model",
+            summary=_summary(done),
+            scenario=load_scenario(done.scenario),
+            convergence=done.estimate.search.history,
+            trials=done.estimate.trials,
+            ledger=done.dataset.ledger,
+            side_ledger=done.dataset.side_ledger,
+            **tables,
+        )
+
+    def lead(self) -> Sequence[str]:
+        return verdict.sentences(self.summary)
+
+    def key_figures(self) -> Sequence[KeyFigure]:
+        return verdict.key_figures(self.summary)
+
+    def sections(self) -> Sequence[Section]:
+        return sections.of(self)
+
+    def brief(self) -> Table:
+        if self.scores is None:
+            return Table(self.weights[["term", "weight", "coefficient", "verdict"]], max_rows=30)
+        return sections.score_table(self.scores[self.scores["kind"] == "all"].drop(columns="kind"))
+
+    def write_extras(self, folder: Path) -> None:
+        write_files(as_files(self.scenario, "scenario.yaml"), folder)
+
+
+def _with_interval(estimate: float, error: float) -> dict[str, float]:
+    return {"estimate": estimate, "low": estimate - Z_90 * error, "high": estimate + Z_90 * error}
+
+
+def _summary(done: Calibrated) -> dict[str, Any]:
+    estimate, weights = done.estimate, done.tables["weights"].set_index("term")
+    fit, behavior, found = estimate.fit, done.scenario["behavior"], estimate.search
+    summary: dict[str, Any] = {
+        "model": done.job.model,
+        "objective": done.job.goal,
+        "choice": done.job.rule,
+        "weights": weights["weight"].dropna().to_dict(),
+        "sharpness": behavior["sharpness"],
+        "coefficients": fit.mean_beta.to_dict(),
+        **fit.settings,
+        "parameter_intervals": estimate.parameter_intervals,
+        "segments": len(fit.beta),
+        "cannot_be_estimated": list(weights.index[weights["verdict"] == "cannot be estimated"]),
+        "cannot_be_told_from_zero": list(weights.index[weights["verdict"] == "cannot be told from zero"]),
+        "training": {"purchases": done.training_purchases, "loss": estimate.loss},
+        "search": {
+            "method": done.job.search.method,
+            "evaluations": found.evaluations,
+            "stopped": found.stopped,
+            "loss": found.loss,
+            "newton_passes": estimate.newton_passes,
+        },
+        "prices_supplied": done.prices_supplied,
+        "demand": {name: _with_interval(slope.estimate, slope.error) for name, slope in done.demand.items()},
+        "fixed_market": not any(
+            map(done.scenario.get("demand", {}).get, ("attraction", "category_elasticity"))
+        ),
+        "size_check": asdict(done.size),
+        "warnings": done.warnings,
+        "notes": done.notes,
+    }
+    if estimate.unconstrained_price and np.isfinite(estimate.unconstrained_price[1]):
+        summary["unconstrained_price"] = _with_interval(*estimate.unconstrained_price)
+    if (scores := done.tables.get("scores")) is not None:
+        overall = scores[scores["kind"] == "all"].drop(columns="kind").set_index("model").to_dict("index")
+        summary |= {"holdout": overall.pop(MODEL), "baselines": overall}
+    if test := done.backtest:
+        summary["backtest"] = {"by": test.grouping, "error": test.error, "naive_error": test.naive_error}
+    return summary

@@ -1,0 +1,22 @@
+"""What every command returns, and how it reaches a folder, a report and a notebook."""
+
+from footfall.reports.output.command import perform
+from footfall.reports.output.folder import claim_folder
+from footfall.reports.output.manifest import Provenance
+from footfall.reports.output.report import Block, KeyFigure, Report, Section
+from footfall.reports.output.result import Result
+from footfall.reports.output.saved import load_result
+from footfall.reports.output.table import Table
+
+__all__ = [
+    "Block",
+    "KeyFigure",
+    "Provenance",
+    "Report",
+    "Result",
+    "Section",
+    "Table",
+    "claim_folder",
+    "load_result",
+    "perform",
+]
