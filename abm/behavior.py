@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,9 +11,10 @@ import abm.learning  # noqa: F401 (registers its terms)
 from abm.io.documents import Document, merge
 from abm.io.schema import Strict, UnknownKey
 from abm.runtime.errors import InputError
-from abm.terms import TERMS, TermKey, declared_parameters, term_class
+from abm.terms import TERMS, Appeal, TermKey, declared_parameters, term_class
+from abm.terms.base import TREMBLING_HAND, is_chance
+from abm.terms.mixture import Coefficients
 
-TREMBLING_HAND = "trembling_hand"
 DEFAULT_WEIGHTS = {
     "ideal_point": 0.25,
     "price": 0.2,
@@ -141,7 +140,7 @@ def as_weights(coefficients: Mapping[str, float], tremble: float) -> dict[str, A
 
     A term that is followed alone is given, and comes back, as its chance.
     """
-    chances = {name: float(chance) for name, chance in coefficients.items() if _is_chance(name)}
+    chances = {name: float(chance) for name, chance in coefficients.items() if is_chance(name)}
     total = float(sum(abs(beta) for name, beta in coefficients.items() if name not in chances))
     undecided = 1 - sum(chances.values())
     sharpness = total / (undecided - tremble) if tremble < undecided else 0.0
@@ -150,61 +149,27 @@ def as_weights(coefficients: Mapping[str, float], tremble: float) -> dict[str, A
     return {"weights": weights | chances, "sharpness": sharpness}
 
 
-def _is_chance(name: str) -> bool:
-    return name == TREMBLING_HAND or term_class(name).followed_alone
-
-
-@dataclass(frozen=True)
-class Coefficients:
-    """A row per segment. A term has one column for each setting of its parameters that a segment uses."""
-
-    terms: tuple[TermKey, ...]
-    beta: np.ndarray  # (segments, terms)
-    tremble: np.ndarray
-    logit: np.ndarray
-    follow: np.ndarray | None = None  # (segments, terms): the chance of following each term alone
-
-    @classmethod
-    def of(cls, behaviors: list[Behavior], appeal: bool) -> Self:
-        rows = []
-        for behavior in behaviors:
-            chances = {name: w for name, w in behavior.weights.items() if _is_chance(name)}
-            if sum(chances.values()) > behavior.total * (1 + 1e-9):
-                raise InputError(f"behavior.weights.{' + '.join(chances)}: it is a chance, of 1 at most.")
-            weights = {name: w for name, w in behavior.weights.items() if name != TREMBLING_HAND}
-            betas = {
-                name: (1 if name in chances else behavior.sharpness) * w / behavior.total
-                for name, w in weights.items()
-            }
-            betas = ({"appeal": 1.0} if appeal else {}) | betas
-            rows.append({TermKey.of(name, behavior.model_extra or {}): beta for name, beta in betas.items()})
-        terms = tuple(sorted({term for row in rows for term in row}))
-        written = np.array([[row.get(term, 0.0) for term in terms] for row in rows])
-        alone = np.array([_is_chance(term.name) for term in terms], bool)
-        return cls(
-            terms,
-            written * ~alone,
-            np.array([behavior.weights.get(TREMBLING_HAND, 0) / behavior.total for behavior in behaviors]),
-            np.array([behavior.choice == "logit" for behavior in behaviors]),
-            written * alone if alone.any() else None,
-        )
-
-    @cached_property
-    def used(self) -> list[bool]:
-        """Which terms count for any segment."""
-        return [any(column) for column in self.modes[0].T.tolist()]
-
-    @cached_property
-    def modes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Coefficients and rules for the segments, then the trembling hand, then each term followed alone;
-        and each segment's chances of these further modes. Under the trembling hand all products tie."""
-        follow = np.zeros_like(self.beta) if self.follow is None else self.follow
-        alone = np.flatnonzero(follow.any(axis=0))
-        beta = np.concatenate([self.beta, np.zeros((1, len(self.terms))), np.eye(len(self.terms))[alone]])
-        logit = np.concatenate([self.logit, [False], np.ones(len(alone), bool)])
-        return beta, logit, np.column_stack([self.tremble, follow[:, alone]])
-
-    def shifted(self, errors: Mapping[str, float]) -> Self:
-        beta = self.beta + [0.0 if _is_chance(t.name) else errors.get(t.name, 0.0) for t in self.terms]
-        signed = np.array([term_class(term.name).signed for term in self.terms], bool)
-        return replace(self, beta=np.where(signed, beta, beta.clip(0)))
+def coefficients_of(behaviors: list[Behavior], appeal: bool) -> Coefficients:
+    """A row per behavior. With `appeal`, the products' constants count too."""
+    rows = []
+    for behavior in behaviors:
+        chances = {name: w for name, w in behavior.weights.items() if is_chance(name)}
+        if sum(chances.values()) > behavior.total * (1 + 1e-9):
+            raise InputError(f"behavior.weights.{' + '.join(chances)}: it is a chance, of 1 at most.")
+        weights = {name: w for name, w in behavior.weights.items() if name != TREMBLING_HAND}
+        betas = {
+            name: (1 if name in chances else behavior.sharpness) * w / behavior.total
+            for name, w in weights.items()
+        }
+        betas = ({Appeal.name: 1.0} if appeal else {}) | betas
+        rows.append({TermKey.of(name, behavior.model_extra or {}): beta for name, beta in betas.items()})
+    terms = tuple(sorted({term for row in rows for term in row}))
+    written = np.array([[row.get(term, 0.0) for term in terms] for row in rows])
+    alone = np.array([is_chance(term.name) for term in terms], bool)
+    return Coefficients(
+        terms,
+        written * ~alone,
+        np.array([behavior.weights.get(TREMBLING_HAND, 0) / behavior.total for behavior in behaviors]),
+        np.array([behavior.choice == "logit" for behavior in behaviors]),
+        written * alone if alone.any() else None,
+    )

@@ -10,11 +10,12 @@ from mesa.agent import AgentSet
 from abm.learning import Learner
 from abm.rules import NOTHING
 from abm.runtime.errors import InputError, positions_of
-from abm.scenario import MAX_RATE
-from abm.state.occasions import Block, Occasions
-from abm.terms.mixture import choice_probabilities
+from abm.stages.base import Stage
+from abm.stages.loop import Stages
+from abm.state.market_state import MarketState
+from abm.state.occasions import Block, Occasions, Purchases
+from abm.state.population import MAX_RATE
 from abm.turns import HOOKS
-from abm.values import dense
 
 if TYPE_CHECKING:
     from abm.model import MarketModel
@@ -54,7 +55,7 @@ class Consumer(mesa.Agent):
         if name in HOOKS:
             self.model.turns.add(self, name, value)
         elif name == "choose":
-            self.model.own_choosers.add(self.row)
+            self.model.consumers.let_choose(self.row)
 
     def step(self) -> None:
         """The model calls it before each step's shopping."""
@@ -65,21 +66,20 @@ class Consumer(mesa.Agent):
     @property
     def purchase_rate(self) -> float:
         """Purchases per step at the regular shelf. Setting it changes this run alone."""
-        return float(self.model.demand.trip_rate[self.row]) / self._trips_per_rate()
+        return float(self.model.stages.arrivals.trip_rate[self.row]) / self._trips_per_rate()
 
     @purchase_rate.setter
     def purchase_rate(self, rate: float) -> None:
-        demand, scenario = self.model.demand, self.model.market.scenario
-        if scenario.consumers.arrivals == "daily":
+        if self.model.market.population.shops_daily:
             raise InputError("Arrivals are daily, whatever the purchase_rate. Set `arrivals` to random.")
         trips = rate * self._trips_per_rate()
         if not 0 <= trips <= MAX_RATE:
             raise InputError(f"Give a purchase_rate from 0 to {MAX_RATE / self._trips_per_rate():g}.")
-        demand.trip_rate[self.row], demand.no_trip[self.row] = trips, np.exp(-trips)
+        self.model.stages.arrivals.set_rate(self.row, trips)
 
     def _trips_per_rate(self) -> float:
         """The trips a day that make one purchase a step."""
-        chance = self.model.demand.buy_probability(np.array([self.row]), 0.0)[0]
+        chance = self.model.stages.demand.buy_probability(np.array([self.row]), 0.0)[0]
         return 1 / float(chance * self.model.market.scenario.step_days)
 
     @property
@@ -93,7 +93,7 @@ class Consumer(mesa.Agent):
     @property
     def last_product(self) -> str | None:
         """The latest purchase of this run."""
-        product = self.model.last_product[self.row]
+        product = self.model.consumers.last_product[self.row]
         return None if product == NOTHING else self.model.market.catalog.ids[product]
 
     @property
@@ -103,7 +103,7 @@ class Consumer(mesa.Agent):
         if market.scenario.network.kind == "complete":
             local = market.population.local
             rows = np.setdiff1d(np.flatnonzero(local == local[self.row]), self.row)
-        rows = [row for row in rows if row not in self.model.removed]
+        rows = [row for row in rows if row not in self.model.stages.arrivals.removed]
         return [self.model.consumer(customer) for customer in market.population.ids[rows]]
 
     def options(self) -> pd.DataFrame:
@@ -116,8 +116,11 @@ class Consumer(mesa.Agent):
         There is a row per product and belief that their segment uses. `beta` is the chance of a win.
         """
         model, block = self.model, self._visit()
-        weights, ids = model.coefficients.beta[block.segment[0]], model.market.catalog.ids[block.products]
-        terms = [term for term, weight in zip(model.terms, weights, strict=True) if weight]
+        weights, ids = (
+            model.stages.choice.coefficients.beta[block.segment[0]],
+            model.market.catalog.ids[block.products],
+        )
+        terms = [term for term, weight in zip(model.stages.choice.terms, weights, strict=True) if weight]
         rows = []
         for belief in dict.fromkeys(term.belief for term in terms if isinstance(term, Learner)):
             posterior, (origin, unit) = belief.posterior(block), belief.scale
@@ -129,20 +132,19 @@ class Consumer(mesa.Agent):
         market, row = self.model.market, np.array([self.row], np.int32)
         local = int(market.population.local[self.row])
         visit = Occasions(self.model.day, row, market.home_store[row], market.population.keys[row], local)
-        return self.model.block(visit)
+        return self.model.stages.block(visit)
 
     def _options(self, block: Block) -> pd.DataFrame:
-        model, segment = self.model, block.segment[0]
-        rule, values = model.coefficients, model.values(block)
-        utility, available = model.utility(block, values)(), block.shelf.available[block.row[0]]
+        choice, shelf = self.model.stages.choice, block.row[0]
         columns = {
-            "shelf_price": block.shelf.price[block.row[0]],
-            "utility": utility[0],
-            "probability": choice_probabilities(block, values, rule)[0],
+            "shelf_price": block.shelf.price[shelf],
+            "utility": choice.utility(block, choice.values(block))()[0],
+            "probability": choice.probabilities(block)[0],
         }
-        for term, beta, forms in zip(rule.terms, rule.beta[segment], values, strict=True):
-            columns[term.name] = columns.get(term.name, 0) + beta * dense(forms, block.shape)[0]
-        return pd.DataFrame(columns, index=model.market.catalog.ids[block.products])[available]
+        for term, part in zip(choice.coefficients.terms, choice.contributions(block)[0], strict=True):
+            columns[term.name] = columns.get(term.name, 0) + part
+        ids = self.model.market.catalog.ids[block.products]
+        return pd.DataFrame(columns, index=ids)[block.shelf.available[shelf]]
 
     def choose(self, options: pd.DataFrame, suggested: str | None) -> str | None:
         """The product to buy, or None. `suggested` is what the market's own rule picked."""
@@ -156,3 +158,48 @@ class Consumer(mesa.Agent):
             return NOTHING
         positions_of([product], options.index, "product on the shelf called")
         return ids.get_loc(product)
+
+
+class ConsumerAgents(Stage):
+    """The agents that have been made so far. Those with a `choose` of their own have the last word."""
+
+    def __init__(self, market: MarketState, stages: Stages) -> None:
+        self._stages = stages
+        self.by_row: dict[int, Consumer] = {}
+        self.last_product = np.full(len(market.population), NOTHING, np.int32)
+        self._choosers: set[int] = set()
+        stages.replace(agents=self)
+
+    def seat(self, agent: Consumer) -> None:
+        """It takes the place of its customer's earlier agent."""
+        row, earlier = agent.row, self.by_row.get(agent.row)
+        agent.unique_id, self.by_row[row] = row + 1, agent
+        if earlier is not None:
+            earlier.remove()
+        self._stages.arrivals.removed.discard(row)
+        self._choosers.discard(row)
+        if type(agent).choose is not Consumer.choose:
+            self.let_choose(row)
+
+    def unseat(self, agent: Consumer) -> None:
+        if self.by_row.get(agent.row) is agent:
+            del self.by_row[agent.row]
+            self._choosers.discard(agent.row)
+            self._stages.arrivals.removed.add(agent.row)
+
+    def let_choose(self, row: int) -> None:
+        """A user's code sees every trip, and one at a time."""
+        self._choosers.add(row)
+        self._stages.demand.followed = 1.0
+        self._stages.threaded = False
+
+    def shop(self, block: Block) -> Block:
+        if self._choosers:
+            chosen = block.chosen = np.array(block.chosen)
+            for i in np.flatnonzero(np.isin(block.consumer, list(self._choosers))):
+                if agent := self.by_row.get(block.consumer[i]):  # an earlier choice may have removed it
+                    chosen[i] = agent.decide(block.take(slice(i, i + 1)), chosen[i])
+        return block
+
+    def observe(self, purchases: Purchases) -> None:
+        self.last_product.put(purchases.consumer, purchases.product)

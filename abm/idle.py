@@ -4,17 +4,17 @@ What an earlier file wrote may be left idle by a later one, as a `degree` is by 
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from abm.events.timeline import Scheduled
+from abm.events.timeline import Scheduled, Timeline
 from abm.io.tables import snake_case
 from abm.runtime.errors import InputError, suggest
-from abm.scenario import MADE_UP_SETTINGS, PRODUCT_WAYS
-
-if TYPE_CHECKING:
-    from abm.market import Market
+from abm.scenario import Scenario
+from abm.state.market_state import MarketState
+from abm.state.products import MADE_UP_SETTINGS, PRODUCT_WAYS
 
 DELIVERY_COLUMNS = ["first_step", "last_step", "opens_at", "closes_at"]
 SETTING_OF_EVENTS = ["products", "stores", "shelves", "consumers.table"]
@@ -27,17 +27,25 @@ class Idle(NamedTuple):
     may_stand_by: bool = True  # whether it may be written beside a cause, for a sweep to switch on
 
 
-def refuse_idle(market: "Market") -> None:
-    for finder in (_in_products, _in_consumers, _in_demand, _in_behavior, _in_network, _in_world, _in_events):
-        for key, causes, reason, may_stand_by in finder(market):
-            written = market.scenario.layer_of(key)
-            overruled = max(map(market.scenario.layer_of, causes), default=0)
-            if written > overruled or (written and written == overruled and not may_stand_by):
-                raise InputError(f"{key}: this has no effect, as {reason}")
+def refuse_idle(scenario: Scenario, market: MarketState, timeline: Timeline) -> None:
+    found = chain(
+        _in_products(scenario, market),
+        _in_consumers(scenario, market),
+        _in_demand(scenario, market),
+        _in_behavior(scenario),
+        _in_network(scenario),
+        _in_world(scenario, market),
+        _in_events(scenario, market, timeline),
+    )
+    for key, causes, reason, may_stand_by in found:
+        written = scenario.layer_of(key)
+        overruled = max(map(scenario.layer_of, causes), default=0)
+        if written > overruled or (written and written == overruled and not may_stand_by):
+            raise InputError(f"{key}: this has no effect, as {reason}")
 
 
-def _in_products(market: "Market") -> Iterator[Idle]:
-    scenario, table = market.scenario, market.catalog.table
+def _in_products(scenario: Scenario, market: MarketState) -> Iterator[Idle]:
+    table = market.catalog.table
     spec, ways = scenario.products, [f"products.{way}" for way in PRODUCT_WAYS]
     for key, made_by in MADE_UP_SETTINGS.items():
         if not any(getattr(spec, way) for way in made_by):
@@ -54,8 +62,8 @@ def _in_products(market: "Market") -> Iterator[Idle]:
             yield Idle("categories", [*ways, "consumers.table"], reason, may_stand_by=False)
 
 
-def _in_consumers(market: "Market") -> Iterator[Idle]:
-    scenario, population = market.scenario, market.population
+def _in_consumers(scenario: Scenario, market: MarketState) -> Iterator[Idle]:
+    population = market.population
     defaults = {
         "purchase_rate": ["consumers.purchase_rate"],
         "quantity": ["demand.quantity"],
@@ -75,9 +83,9 @@ def _in_consumers(market: "Market") -> Iterator[Idle]:
             yield Idle(key, ["consumers.arrivals"], "arrivals are daily. Set `consumers.arrivals` to random.")
 
 
-def _in_demand(market: "Market") -> Iterator[Idle]:
-    demand = market.scenario.demand
-    if market.scenario.is_fitted and market.scenario.layer_of("demand") == 1:
+def _in_demand(scenario: Scenario, market: MarketState) -> Iterator[Idle]:
+    demand = scenario.demand
+    if scenario.is_fitted and scenario.layer_of("demand") == 1:
         return  # a fit stores its job's `demand` as that was stated
     if demand.attraction is None and demand.category_elasticity is None:
         yield Idle(
@@ -93,8 +101,7 @@ def _in_demand(market: "Market") -> Iterator[Idle]:
         )
 
 
-def _in_behavior(market: "Market") -> Iterator[Idle]:
-    scenario = market.scenario
+def _in_behavior(scenario: Scenario) -> Iterator[Idle]:
     if not scenario.segments:
         return
     own_keys = [
@@ -106,8 +113,8 @@ def _in_behavior(market: "Market") -> Iterator[Idle]:
         yield Idle(f"behavior.{key}", causes, f"every segment has its own. Change theirs, as `{causes[0]}`.")
 
 
-def _in_network(market: "Market") -> Iterator[Idle]:
-    network, causes = market.scenario.network, ["network.kind", "network.edges"]
+def _in_network(scenario: Scenario) -> Iterator[Idle]:
+    network, causes = scenario.network, ["network.kind", "network.edges"]
     used = {
         "degree": network.is_generated,
         "rewire": network.kind == "small_world",
@@ -119,8 +126,8 @@ def _in_network(market: "Market") -> Iterator[Idle]:
         )
 
 
-def _in_world(market: "Market") -> Iterator[Idle]:
-    world, delivery, platform = market.scenario.world, market.scenario.delivery, market.scenario.platform
+def _in_world(scenario: Scenario, market: MarketState) -> Iterator[Idle]:
+    world, delivery, platform = scenario.world, scenario.delivery, scenario.platform
     if world and world.outcomes != "rating":
         yield Idle("world.share_rated", ["world.outcomes"], "nothing is rated. Set `outcomes` to rating.")
     if world and world.outcomes == "bernoulli":
@@ -140,15 +147,15 @@ def _in_world(market: "Market") -> Iterator[Idle]:
             )
 
 
-def _in_events(market: "Market") -> Iterator[Idle]:
-    keys = market.scenario.event_keys()
-    for scheduled, reason in _unseen(market):
+def _in_events(scenario: Scenario, market: MarketState, timeline: Timeline) -> Iterator[Idle]:
+    keys = scenario.event_keys()
+    for scheduled, reason in _unseen(market, timeline):
         if key := keys.get(id(scheduled.event)):
             yield Idle(key, SETTING_OF_EVENTS, reason, may_stand_by=False)
 
 
-def _unseen(market: "Market") -> Iterator[tuple[Scheduled, str]]:
-    population, timeline = market.population, market.timeline
+def _unseen(market: MarketState, timeline: Timeline) -> Iterator[tuple[Scheduled, str]]:
+    population = market.population
     for scheduled in timeline.without_products():
         where = "" if scheduled.stores is None else " in its stores"
         yield scheduled, f"its products are off the shelf{where}. Launch them too, or remove it."

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date, timedelta
 from itertools import accumulate
-from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,127 +25,19 @@ from abm.io.documents import (
 from abm.io.schema import Names, Strict, TableSource
 from abm.platform.spec import PlatformSpec
 from abm.runtime.errors import suggest
+from abm.stages.base import NamedStages
+from abm.stages.demand import DemandSpec
+from abm.state.clock import MAX_STEPS
+from abm.state.delivery import DeliverySpec
 from abm.state.network import NetworkSpec
+from abm.state.population import ConsumersSpec
+from abm.state.products import MADE_UP_SETTINGS, PRODUCT_WAYS, ProductsSpec
+from abm.state.space import Scales
+from abm.state.stores import Store
 from abm.terms import TERMS
-from abm.worlds.spec import DeliverySpec, WorldSpec
+from abm.worlds.spec import WorldSpec
 
 FORMAT = 1
-MAX_CONSUMERS = 20_000_000
-MAX_PRODUCTS = 1_000_000
-MAX_STEPS = 20_000
-MAX_RATE = 100  # occasions per consumer per day
-MAX_QUANTITY = 1_000_000  # counted units per purchase
-PRODUCT_WAYS = {"table", "generate", "restaurants", "grid"}
-MADE_UP_SETTINGS = {  # and the ways that read each
-    "brands": ["generate"],
-    "markets": ["generate", "restaurants", "grid"],
-    "districts": ["restaurants"],
-    "turnover": ["restaurants"],
-}
-
-
-class ProductsSpec(Strict):
-    table: TableSource | None = None
-    """A row per product: `product`, then `price`, `cost`, `market`, `appeal` and attributes, all optional.
-    A product whose `off_shelf` is 1 is not on sale until an event launches it."""
-    generate: int | None = Field(None, ge=1, le=MAX_PRODUCTS)
-    """Make up this many products, in place of a table."""
-    restaurants: int | None = Field(None, ge=1, le=MAX_PRODUCTS)
-    """Make up this many restaurants, with cuisines, districts, fees, delivery times, hours and ratings."""
-    grid: list[Annotated[int, Field(ge=1)]] | None = Field(None, min_length=1, max_length=20)
-    """Make up a grid of options in each market: [10] is ten arms, [8, 8] a field, and so on."""
-    brands: int = Field(8, ge=1, le=10_000)
-    """How many brands the made-up products have."""
-    markets: int = Field(1, ge=1, le=10_000)
-    """How many local markets the made-up products are spread over."""
-    districts: int = Field(4, ge=1, le=1000)
-    """How many districts each market of made-up restaurants has."""
-    turnover: float = Field(0, ge=0, le=0.5)
-    """The share of the made-up restaurants that open during the run. As many close."""
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if sum(getattr(self, way) is not None for way in PRODUCT_WAYS) != 1:
-            raise ValueError(
-                "give a list of products, a table's path, {generate: 96}, {restaurants: 150} or {grid: [9]}"
-            )
-        if self.grid and prod(self.grid) * self.markets > MAX_PRODUCTS:
-            raise ValueError(f"the grid's cells × markets may be {MAX_PRODUCTS:,} at most")
-        return self
-
-
-class ConsumersSpec(Strict):
-    count: int | None = Field(None, ge=1, le=MAX_CONSUMERS)
-    """Make up this many consumers, in place of a table."""
-    table: TableSource | None = None
-    """A row per consumer: `customer`, then `purchase_rate`, `segment`, `store`, `market`, `x`, `y`,
-    `first_step`, `last_step` and demographics, all optional. A blank cell counts as not given."""
-    purchase_rate: float = Field(0.5, ge=0)
-    """Purchases per consumer per step, at the regular shelf."""
-    rate_spread: float = Field(0, ge=0, le=3)
-    """How much consumers' rates differ: the standard deviation of their logarithm."""
-    arrivals: Literal["random", "daily"] = "random"
-    """`random` is a Poisson process; `daily` gives everyone exactly one occasion a day, as in a lab task,
-    whatever their `purchase_rate`."""
-    ideal_points: TableSource | None = None
-    """`customer`, and a column per numeric attribute or `attribute=level`. The ideal point of a consumer who
-    is not listed is estimated from their `history`."""
-    unknown_tastes: Literal["drawn", "average"] | None = None
-    """The ideal point of a consumer who has neither: `drawn` at random, or at the `average` product. A fitted
-    market takes the average, as its fit did, and any other draws."""
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if (self.table is None) == (self.count is None):
-            raise ValueError("give a list of consumers, a table's path, or {count: 10000}")
-        return self
-
-
-class Store(Strict):
-    share: float = Field(1, ge=0)
-    """Its share of the consumers who have no `store` of their own, relative to the other stores'."""
-    products: Annotated[Names, Field(min_length=1)] | None = None
-    """What it carries; if this is left out, what `shelves` lists for it, or else everything."""
-    prices: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012
-    """Its own regular prices, by product."""
-
-
-class Scales(Strict):
-    price: Literal["product"] | Annotated[float, Field(gt=0)] | None = None
-    """Cheapness is -log(price / this): a price, or `product` for each product's own `reference_price`.
-    The default is the mean regular price."""
-    distance: float | None = Field(None, gt=0)
-    """The distance that costs one unit of closeness; by default the typical one between two products."""
-    attributes: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012
-    """The difference in a numeric attribute that counts as a distance of 1; by default two standard
-    deviations."""
-    outcome_mean: float | None = None
-    """The outcome that learners count as 0; by default the `world`'s mean, or else 0."""
-    outcome_spread: float | None = Field(None, gt=0)
-    """The difference in outcomes that learners count as 1; by default the `world`'s spread, or else 1."""
-
-
-class Demand(Strict):
-    category_elasticity: float | None = Field(None, le=0, ge=-20)
-    """How purchases respond when all prices rise by 1%. It sets `attraction`."""
-    attraction: float | None = Field(None, ge=0)
-    """How the log odds of buying respond to the worth of the whole shelf. 0 is a fixed market."""
-    buy_probability: float = Field(0.5, gt=0.001, lt=1)
-    """The chance that a trip ends in a purchase at the regular shelf, where `attraction` applies. A column
-    of that name in the consumers' table overrides it."""
-    unit: float = Field(1, gt=0)
-    """The amount that one counted unit stands for, in the unit that prices refer to, such as 0.35 for a log
-    in kilograms or 500 for one in grams."""
-    quantity: float = Field(1, ge=1, le=MAX_QUANTITY)
-    """Mean counted units per purchase at the regular price. A column of the consumers' table overrides it."""
-    quantity_elasticity: float = Field(0, le=0, ge=-20)
-    """How the units beyond the first respond to the price of the chosen product."""
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if self.category_elasticity is not None and self.attraction is not None:
-            raise ValueError("give `category_elasticity` or `attraction`, and set the other to null")
-        return self
 
 
 def _table_or_section(value: Any) -> Any:
@@ -161,7 +52,7 @@ class Scenario(Strict):
     name: str = "Market"
     """A title for reports."""
     seed: int = Field(1, ge=0)
-    """Decides the made-up products, consumers and network, and the luck of each replicate."""
+    """Decides the made-up products, consumers and network, and the random draws of each replicate."""
     steps: int = Field(26, ge=1, le=MAX_STEPS)
     """How many steps to run. They are numbered from 1."""
     step: Literal["week", "day"] = "week"
@@ -169,7 +60,7 @@ class Scenario(Strict):
     start: date | None = None
     """The date on which step 1 begins, so that events can use dates."""
     replicates: int | None = Field(None, ge=1, le=10_000)
-    """How many times to run it with different luck; by default each command decides."""
+    """How many times to run it with different random draws; by default each command decides."""
     products: Annotated[
         ProductsSpec, BeforeValidator(_table_or_section, json_schema_input_type=ProductsSpec | TableSource)
     ]
@@ -192,7 +83,7 @@ class Scenario(Strict):
     """How consumers choose."""
     segments: dict[str, Segment] = {}  # noqa: RUF012
     """Groups of consumers by name. Each changes what it names, and takes the rest from `behavior`."""
-    demand: Demand = Field(default_factory=Demand)
+    demand: DemandSpec = Field(default_factory=DemandSpec)
     """Whether consumers buy at all, and how much. By default the market's size is fixed."""
     world: WorldSpec | None = None
     """What products really give, for consumers who have to learn it."""
@@ -200,6 +91,8 @@ class Scenario(Strict):
     """Day-parts, opening hours, districts, newcomers and travellers. `{}` turns them on with the defaults."""
     platform: PlatformSpec | None = None
     """How a platform ranks what consumers see."""
+    stages: NamedStages = {}  # noqa: RUF012
+    """Stages of your own, by name: a list, or the parameters of each."""
     scales: Scales = Field(default_factory=Scales)
     """The fixed references that terms are measured against. Events never move them."""
     promotion_kinds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}  # noqa: RUF012
@@ -244,6 +137,14 @@ class Scenario(Strict):
         """Format 1 has no mark of a calibration's work, but that always pins these references down."""
         pinned = self.scales.price is not None and bool({"attributes", "categories"} & self.model_fields_set)
         return pinned and self.products.table is not None
+
+    @property
+    def estimates_tastes(self) -> bool:
+        """A fit without `unknown_tastes` is of format 1, and kept the unlisted at the average."""
+        holds = (
+            self.is_fitted and self.consumers.ideal_points is not None and not self.consumers.unknown_tastes
+        )
+        return self.history is not None and not holds
 
     @property
     def draws_tastes(self) -> bool:

@@ -9,7 +9,7 @@ from time import perf_counter
 import numpy as np
 
 from abm.model import MarketModel
-from abm.stages.sales import transaction_table
+from abm.stages.sales import PurchaseLog, transaction_table
 from abm.state.occasions import Purchases
 
 SCENARIO = Path(__file__).parents[1] / "scenarios" / "restaurants.yaml"
@@ -67,7 +67,7 @@ def main() -> None:
 def report(quick: bool, changes: dict) -> None:
     began = perf_counter()
     model, days = market(0.1 if quick else 1, **changes), []
-    model.recorders.append(days.append)
+    model.stages.replace(log=PurchaseLog(days))
     built = perf_counter()
     model.run_model()
     seconds, orders = perf_counter() - built, len(transaction_table(model.market, days))

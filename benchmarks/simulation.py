@@ -75,7 +75,7 @@ class ArrayMarket:
         self.attention = sparse.diags_array(1 / market.network.sum(axis=1).clip(1e-9)) @ market.network
 
     def utility(self, who: np.ndarray, memory: np.ndarray) -> np.ndarray:
-        beta, ideal = self.rule.beta, self.market.population.ideal_points[who]
+        beta, ideal = self.rule.beta, self.market.ideal_points.given[who]
         utility = ideal @ (-2 * self.positions.T)
         utility += (ideal**2).sum(axis=1, keepdims=True)
         utility += (self.positions**2).sum(axis=1)

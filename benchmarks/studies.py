@@ -12,7 +12,7 @@ import lightgbm
 import numpy as np
 
 import footfall
-from abm.ensemble import Run
+from abm.day import Replicate
 from abm.market import Market
 from abm.model import MarketModel
 from abm.values import dense
@@ -49,7 +49,7 @@ def pairing(replicates: int) -> None:
     markets = [Market(base), Market(variant)]
     groups = Groups(markets, {})
     row = groups.labels.get_loc(("product", product))
-    runs = [*map(Run, range(replicates))]
+    runs = [*map(Replicate, range(replicates))]
     expected = [
         np.array([run.totals[0, row, 0] for run in measure(market, groups, market.catalog.cost, runs)])
         for market in markets
@@ -85,10 +85,10 @@ def matrix(label: str, market: dict[str, Any], repeats: int) -> None:
 def recommending(market: dict[str, Any], calls: int) -> None:
     """LightGBM has its defaults (100 trees of 31 leaves), and gets the shelf's term values ready-made."""
     model = MarketModel(market)
-    block = next(visits(model, np.arange(len(model.market.population)), 400 * SKUS))
-    values = model.values(block)
+    block = next(visits(model.stages, 0, np.arange(len(model.market.population)), 400 * SKUS))
+    values = model.stages.choice.values(block)
     features = np.stack([dense(forms, block.shape) for forms in values], axis=-1)
-    chosen = model.choose(block, values)[:, None] == np.arange(SKUS)
+    chosen = model.stages.choice.shop(block).chosen[:, None] == np.arange(SKUS)
     data = lightgbm.Dataset(features.reshape(chosen.size, -1), chosen.ravel())
     booster = lightgbm.train({"objective": "binary", "verbose": -1, "num_threads": 1}, data)
     recommender, customers = footfall.Recommender(market), model.market.population.ids[block.consumer]

@@ -7,8 +7,9 @@ from pydantic import Field, field_validator, model_validator
 
 from abm.io.schema import Names, Strict, UnknownKey
 from abm.runtime.errors import suggest
-from abm.scenario import Demand, Scales
+from abm.stages.demand import DemandSpec
 from abm.state.network import NetworkSpec
+from abm.state.space import Scales
 from abm.terms import TERMS, Parameter, declared_parameters
 from calibration.data import DataSpec
 from calibration.learners.spec import LEARNERS, Lab, Rival
@@ -92,7 +93,7 @@ class Job(Strict):
     store and demographics, and models without `popularity` link everyone."""
     scales: Scales = Field(default_factory=lambda: Scales())
     """References for the terms, as in a scenario."""
-    demand: Demand | None = None
+    demand: DemandSpec | None = None
     """Stated category demand, such as {category_elasticity: -0.5}, in place of what the log shows."""
     crossing_minutes: float = Field(0, ge=0, le=1000)
     """What delivery from another `district` adds to `delivery_time`. Products and consumers need one each."""

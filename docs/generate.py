@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from abm.behavior import TREMBLING_HAND
 from abm.scenario import Scenario
 from abm.terms import TERMS, declared_parameters, meaning
+from abm.terms.base import TREMBLING_HAND
 from calibration.matrix import MatrixJob
 from footfall.studies.optimization import Optimization
 from footfall.studies.sweeps import SweepStudy

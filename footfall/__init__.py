@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from abm.platform import Ranking as Ranking
     from abm.runtime.errors import InputError as InputError
     from abm.scenario import load_scenario as load_scenario
+    from abm.stages.base import Stage as Stage
     from abm.terms import Parameter as Parameter
     from abm.terms import Term as Term
     from footfall.api.calibrate import calibrate as calibrate

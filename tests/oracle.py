@@ -121,9 +121,9 @@ class Shopper(mesa.Agent):
         )
         self.local, self.rule = int(population.local[row]), model.rules[self.segment]
         self.rate = population.purchase_rate[row] / market.scenario.step_days
-        self.learns_taste = population.ideal_points is None
+        self.learns_taste = model.market.ideal_points.given is None
         self.ideal = np.zeros(len(model.positions)) + (
-            0 if self.learns_taste else population.ideal_points[row]
+            0 if self.learns_taste else model.market.ideal_points.given[row]
         )
         self.evidence = 0.25  # the estimate starts as a quarter of a purchase of the average product
         self.memory = np.zeros(len(model.products))

@@ -7,7 +7,7 @@ import yaml
 
 from abm.market import Market
 from abm.model import MarketModel
-from abm.stages.sales import transaction_table
+from abm.stages.sales import PurchaseLog, transaction_table
 from footfall.studies.export import calibration_files, dated
 
 WEIGHTS = {
@@ -58,7 +58,7 @@ def job_for(scenario):
     """The job that `footfall run --transactions` writes, with its tables in memory."""
     market, days = Market(scenario), []
     model = MarketModel(market)
-    model.recorders.append(days.append)
+    model.stages.replace(log=PurchaseLog(days))
     model.run_model()
     files = calibration_files(market) | {"transactions.csv": dated(market, transaction_table(market, days))}
     job = yaml.safe_load(files["job.yaml"])

@@ -3,7 +3,7 @@
 import inspect
 from contextlib import suppress
 from datetime import date, datetime
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Union
+from typing import Annotated, Any, ClassVar, Union
 
 import numpy as np
 from pydantic import BeforeValidator, PlainValidator, SerializeAsAny, TypeAdapter, WithJsonSchema
@@ -11,12 +11,11 @@ from pydantic import BeforeValidator, PlainValidator, SerializeAsAny, TypeAdapte
 from abm.io.documents import MAX_QUOTED
 from abm.io.schema import Names, Strict
 from abm.runtime.errors import InputError, suggest
+from abm.runtime.registry import Registry
+from abm.state.market_state import MarketState
 from abm.state.shelf import Shelf
 
-if TYPE_CHECKING:
-    from abm.market import Market
-
-EVENTS: dict[str, type["Event"]] = {}
+EVENTS: Registry[type["Event"]] = Registry("events")
 SELECTORS = ("products", "brand", "where", "stores", "segments")
 Cells = tuple[np.ndarray, ...]  # an index into a shelf's arrays
 
@@ -36,6 +35,7 @@ class Event(Strict):
     """Subclasses set a default for `kind`, and implement `apply`."""
 
     priority: ClassVar[int] = 0  # events of one day apply in this order, then by their start
+    launches: ClassVar[bool] = False  # whether its products stay off the shelf until it starts
 
     kind: str
     products: Names | None = None
@@ -58,6 +58,11 @@ class Event(Strict):
         if "kind" in inspect.get_annotations(cls):
             EVENTS[cls.model_fields["kind"].default] = cls
 
+    @property
+    def new_product(self) -> dict[str, Any] | None:
+        """The row of a product that it adds to the catalog."""
+        return None
+
     def refuse_empty_selectors(self) -> None:
         """One that is written but empty would select everything, or nothing."""
         given = {key: getattr(self, key) for key in SELECTORS if key in self.model_fields_set}
@@ -65,7 +70,7 @@ class Event(Strict):
             if not names or not all(map(str.strip, names)):
                 raise InputError(f"{key}: this is empty. Name at least one, or leave the key out.")
 
-    def targets(self, market: "Market") -> np.ndarray:
+    def targets(self, market: MarketState) -> np.ndarray:
         """The catalog rows that it changes."""
         self.refuse_empty_selectors()
         catalog = market.catalog
@@ -78,7 +83,7 @@ class Event(Strict):
             raise InputError("no product matches all of its conditions.")
         return np.flatnonzero(chosen)
 
-    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+    def apply(self, shelf: Shelf, cells: Cells, market: MarketState) -> None:
         raise NotImplementedError
 
 

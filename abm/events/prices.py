@@ -1,6 +1,6 @@
 """Events that change what a product costs."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -8,16 +8,14 @@ from pydantic import Field, model_validator
 from abm.events.base import Cells, Event
 from abm.io.schema import Names
 from abm.runtime.errors import InputError, suggest
+from abm.state.market_state import MarketState
 from abm.state.shelf import Shelf
 from abm.values import Rows
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 MAX_RISE = 2  # beyond it, the number was almost surely meant in percent
 
 
-def _require_price(market: "Market", rows: Rows) -> None:
+def _require_price(market: MarketState, rows: Rows) -> None:
     if not market.priced[rows].any():
         raise InputError("its products have no price to change. Give them a `price` in the products' table.")
 
@@ -42,12 +40,12 @@ class PriceChange(Event):
             )
         return self
 
-    def targets(self, market: "Market") -> np.ndarray:
+    def targets(self, market: MarketState) -> np.ndarray:
         rows = super().targets(market)
         _require_price(market, rows if self.price is None else slice(None))
         return rows
 
-    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+    def apply(self, shelf: Shelf, cells: Cells, market: MarketState) -> None:
         shelf.regular[cells] = self.price or shelf.regular[cells] * (1 + (self.change or 0))
         shelf.price[cells] = shelf.regular[cells]
 
@@ -63,23 +61,23 @@ class Promotion(Event):
     kinds: Names | None = None
     """Its kinds, such as display or mailer, in a market that tells them apart; the usual mix if left out."""
 
-    def targets(self, market: "Market") -> np.ndarray:
-        known = market.scenario.promotion_kinds
+    def targets(self, market: MarketState) -> np.ndarray:
+        known = market.promotion_kinds
         for kind in self.kinds or ():
             if kind not in known:
-                unseen = " The data cannot answer for a kind that it never saw." * market.scenario.is_fitted
                 raise InputError(
-                    f"kinds: '{kind}' is not among `promotion_kinds`.{unseen} {suggest(kind, known)}"
+                    f"kinds: '{kind}' is not among `promotion_kinds`, which in a fitted market are "
+                    f"those that its data saw. {suggest(kind, known)}"
                 )
         rows = super().targets(market)
         if self.discount:
             _require_price(market, rows)
         return rows
 
-    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+    def apply(self, shelf: Shelf, cells: Cells, market: MarketState) -> None:
         shelf.price[cells] = np.minimum(shelf.price[cells], shelf.regular[cells] * (1 - self.discount))
         shelf.promotion[cells] = 1
-        mix = market.scenario.promotion_kinds if self.kinds is None else dict.fromkeys(self.kinds, 1.0)
+        mix = market.promotion_kinds if self.kinds is None else dict.fromkeys(self.kinds, 1.0)
         for kind, share in mix.items():
             running = shelf.kinds.setdefault(kind, np.zeros_like(shelf.promotion))
             running[cells] = np.maximum(running[cells], share)

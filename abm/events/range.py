@@ -1,15 +1,13 @@
 """Events that change what is on sale."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from abm.events.base import Cells, Event
+from abm.state.market_state import MarketState
 from abm.state.shelf import Shelf
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 
 class Delisting(Event):
@@ -19,12 +17,14 @@ class Delisting(Event):
 
     kind: Literal["delist"] = "delist"
 
-    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+    def apply(self, shelf: Shelf, cells: Cells, market: MarketState) -> None:
         shelf.available[cells] = False
 
 
 class Launch(Event):
     """Puts a new product on the shelf, or holds listed `products` back until its start."""
+
+    launches: ClassVar[bool] = True
 
     kind: Literal["launch"] = "launch"
     product: dict[str, Any] | None = None
@@ -42,11 +42,15 @@ class Launch(Event):
             )
         return self
 
-    def targets(self, market: "Market") -> np.ndarray:
+    @property
+    def new_product(self) -> dict[str, Any] | None:
+        return self.product
+
+    def targets(self, market: MarketState) -> np.ndarray:
         if self.product is None:
             return super().targets(market)
         self.refuse_empty_selectors()
         return market.catalog.rows([str(self.product["product"])])
 
-    def apply(self, shelf: Shelf, cells: Cells, market: "Market") -> None:
+    def apply(self, shelf: Shelf, cells: Cells, market: MarketState) -> None:
         shelf.available[cells] = True

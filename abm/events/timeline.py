@@ -2,19 +2,16 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from abm.events import Event, Launch
+from abm.events.base import Event
 from abm.runtime.errors import InputError, blame, positions_of
 from abm.runtime.memory import SHELF_CELL_BYTES, TARGET_BYTES, require_memory
-from abm.scenario import MAX_STEPS
+from abm.state.clock import MAX_STEPS
+from abm.state.market_state import MarketState
 from abm.state.shelf import Shelf
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 FOREVER = 1 << 30
 
@@ -41,14 +38,12 @@ class _LocalShelves:
 
 
 class Timeline:
-    def __init__(self, market: "Market") -> None:
+    def __init__(self, market: MarketState, events: list[Event]) -> None:
         self.market = market
         self.events = []
-        sweeping = sum(
-            not (e.products or e.brand or e.where or isinstance(e, Launch)) for e in market.scenario.events
-        )
+        sweeping = sum(not (e.products or e.brand or e.where or e.launches) for e in events)
         require_memory({"Give fewer events for all products.": sweeping * len(market.catalog) * TARGET_BYTES})
-        for number, event in enumerate(market.scenario.events):
+        for number, event in enumerate(events):
             with blame(f"events.{number} ({event.kind})"):
                 self.events.append(self._schedule(event))
         self.events.sort(key=lambda scheduled: (scheduled.event.priority, scheduled.first_day))
@@ -59,16 +54,16 @@ class Timeline:
 
     def _schedule(self, event: Event) -> Scheduled:
         market = self.market
-        first = market.day_of(event.start)
-        last = FOREVER if event.end is None else market.day_of(event.end, last=True)
+        first = market.clock.day_of(event.start)
+        last = FOREVER if event.end is None else market.clock.day_of(event.end, last=True)
         if last < first:
             raise InputError(f"it ends ({event.end}) before it starts ({event.start}).")
         if last < 0:
             raise InputError(
-                f"it ends ({event.end}) before the market starts ({market.scenario.start}), so it has no "
+                f"it ends ({event.end}) before the market starts ({market.clock.start}), so it has no "
                 "effect. Give a later date, or a step number."
             )
-        if first >= MAX_STEPS * market.scenario.step_days:
+        if first >= MAX_STEPS * market.clock.step_days:
             raise InputError(
                 f"it starts after step {MAX_STEPS:,}, the last of any run. Write a date as 2018-01-31."
             )
@@ -101,7 +96,7 @@ class Timeline:
             price[cells] = np.where(listed["price"].isna(), price[cells], listed["price"])
         available[:, self.market.catalog.numbers("off_shelf")[products] > 0] = False
         for scheduled, columns in events:
-            if isinstance(scheduled.event, Launch):
+            if scheduled.event.launches:
                 available[:, columns] = False
         store_of, segment_of = np.repeat(stores, segments), np.tile(np.arange(segments), len(stores))
         regular = Shelf.plain(price, available).take(np.repeat(np.arange(len(stores)), segments))
@@ -120,7 +115,7 @@ class Timeline:
         for local in self._locals:
             ever = local.regular.available.copy()
             for scheduled, cells in local.events:
-                ever[cells] |= isinstance(scheduled.event, Launch)
+                ever[cells] |= scheduled.event.launches
             found |= {id(scheduled) for scheduled, cells in local.events if ever[cells].any()}
         return [scheduled for scheduled in self.events if id(scheduled) not in found]
 

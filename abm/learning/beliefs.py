@@ -5,18 +5,16 @@ Beliefs are in standard units: an outcome less `scales.outcome_mean`, over `scal
 
 from collections.abc import Mapping
 from threading import get_ident
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from abm.learning.draws import beta_draws, normal_draws, product_keys
 from abm.ragged import Entries, Ragged
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter
 from abm.values import Sparse, Table, dense
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 PRIOR_MEAN = Parameter(
     "prior_mean", 0, -1e3, 1e3, "What an untried product is expected to give, in standard units.", fit=False
@@ -59,7 +57,7 @@ class Posterior(NamedTuple):
         return self.in_full(self.spread, self.untried_spread).clip(0)
 
 
-def standard_outcomes(market: "Market", purchases: Purchases) -> np.ndarray:
+def standard_outcomes(market: MarketState, purchases: Purchases) -> np.ndarray:
     """NaN where there is none."""
     if purchases.outcome is None:
         return np.full(len(purchases), np.nan)
@@ -74,7 +72,7 @@ class Belief:
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     across_customers: ClassVar[bool] = False
 
-    def __init__(self, market: "Market", settings: Mapping[str, float]) -> None:
+    def __init__(self, market: MarketState, settings: Mapping[str, float]) -> None:
         self.market = market
         self.settings = {each.name: settings[each.name] for each in self.parameters}
         vars(self).update(self.settings)

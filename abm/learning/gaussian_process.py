@@ -1,19 +1,16 @@
 """Beliefs that generalise: an outcome at one product also speaks for those with similar attributes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from abm.learning.beliefs import NOISE_VARIANCE, PRIOR_MEAN, PRIOR_VARIANCE, Belief, Posterior
 from abm.runtime.kernels import aligned, summing_kernel
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter
 from abm.terms.listing import PublicRatings
 from abm.values import Rows
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 _KERNEL_CELLS = 1 << 22  # correlations computed at once
 _KEPT_CELLS = 1 << 23  # and kept, over all markets
@@ -59,7 +56,7 @@ class GaussianProcess(Belief):
     generalization: float
     trust_in_ratings: float
 
-    def __init__(self, market: "Market", settings: Mapping[str, float]) -> None:
+    def __init__(self, market: MarketState, settings: Mapping[str, float]) -> None:
         super().__init__(market, settings)
         self._points = market.catalog.space.positions.astype(np.float64) / self.length_scale
         self._log_shared = np.log(max(self.generalization, 1e-20))

@@ -1,6 +1,6 @@
 """Learning from neighbours: copying their choices, seeing their rewards, and being shaped by either."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -8,11 +8,9 @@ from scipy import sparse
 from abm.learning.beliefs import DeltaRule, standard_outcomes
 from abm.rules import NOTHING
 from abm.runtime.draws import mix, stream
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter, Term
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 UNSEEN_COUNT = 0.1  # added to every count, as by Toyokawa, Whalen and Laland (2019), so that none is 0
 SOCIAL_WINDOW = Parameter(
@@ -23,7 +21,7 @@ SOCIAL_WINDOW = Parameter(
 class Latest:
     """Each consumer's latest product, with its day and outcome."""
 
-    def __init__(self, market: "Market") -> None:
+    def __init__(self, market: MarketState) -> None:
         count, self._product_keys = len(market.population), market.product_keys
         self.product, self.day = np.full(count, NOTHING, np.int32), np.zeros(count, np.int32)
         self.outcome = np.full(count, np.nan, np.float32)
@@ -37,13 +35,15 @@ class Latest:
         self.day[who] = purchases.day
 
 
-def tally(market: "Market", who: np.ndarray, product: np.ndarray, amount: np.ndarray) -> sparse.csr_array:
+def tally(market: MarketState, who: np.ndarray, product: np.ndarray, amount: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((amount, (who, product)), shape=(len(market.population), len(market.catalog)))
 
 
-def among_neighbours(market: "Market", consumers: np.ndarray, tallied: sparse.csr_array) -> sparse.csr_array:
+def among_neighbours(
+    market: MarketState, consumers: np.ndarray, tallied: sparse.csr_array
+) -> sparse.csr_array:
     """A (consumers, products) tally, summed over the neighbours of each of `consumers`."""
-    if market.scenario.network.kind != "complete":
+    if market.network_spec.kind != "complete":
         return market.network[consumers] @ tallied
     population = market.population
     shape, everyone = (len(population.edges) - 1, len(population)), np.arange(len(population))

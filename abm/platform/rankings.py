@@ -1,18 +1,18 @@
 """Ranking policies. A new one is a subclass of `Ranking`, defined anywhere."""
 
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from abm.learning.draws import beta_draws, product_keys
 from abm.platform.levels import MultiLevelCounts
 from abm.runtime.draws import keys_of
 from abm.runtime.errors import blame, positions_of
+from abm.runtime.registry import Registry
+from abm.state.market_state import MarketState
 
-if TYPE_CHECKING:
-    from abm.platform.lists import Platform
-
-RANKINGS: dict[str, type["Ranking"]] = {}
+RANKINGS: Registry[type["Ranking"]] = Registry("rankings")
 
 
 class Visits(NamedTuple):
@@ -35,10 +35,12 @@ class Ranking:
         cls.name = vars(cls).get("name", cls.__name__)
         RANKINGS[cls.name] = cls
 
-    def __init__(self, platform: "Platform") -> None:
-        self.market, self.spec = platform.market, platform.spec
-        self.items, self.places = platform.items, platform.delivery.places
-        self.customers, self.day_parts = self.market.population.ids, platform.delivery.day_parts
+    def __init__(self, market: MarketState, spec: Any, items: pd.Index) -> None:
+        """`spec` is the scenario's `platform` section."""
+        assert market.delivery is not None
+        self.market, self.spec, self.items = market, spec, items
+        self.customers = market.population.ids
+        self.places, self.day_parts = market.delivery.places, market.delivery.day_parts
         self.prepare()
 
     def prepare(self) -> None:

@@ -1,7 +1,7 @@
 """How kernels are compiled: serial, without the GIL, and cached where a cache can be written.
 
 Numba's cache does not notice a change to a callee in another file. After editing a kernel that other
-files call (here, in randomness.py and in values.py), delete the `__pycache__` folders.
+files call (here, in draws.py and in values.py), delete the `__pycache__` folders.
 
 Loops compile much faster than NumPy's `sum` and `max`. Assigning an array to a slice takes over a second.
 """

@@ -1,53 +1,84 @@
-"""Whether a trip ends in a purchase, and of how many units."""
+"""Whether a trip ends in a purchase."""
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 from scipy.special import expit, logit
 
-from abm.market import Market
-from abm.runtime.draws import poisson, uniform
-from abm.runtime.errors import blame
-from abm.scenario import MAX_QUANTITY, MAX_RATE
+from abm.io.schema import Strict
+from abm.rules import inclusive_value
+from abm.runtime.draws import uniform
+from abm.stages.base import Stage
+from abm.stages.choice import Choice
+from abm.stages.shelves import Shelves
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block
+from abm.terms import Price
 
-MAX_POISSON_MEAN = 500  # inversion takes a step per unit, and exp(-mean) underflows at 745
-MAX_GROWTH = 5  # of a purchase beyond that mean, however deep the price cut
-ERRORS = ["attraction", "price", "quantity_elasticity"]  # the fitted coefficients that bear on demand
+MAX_QUANTITY = 1_000_000  # counted units per purchase
+MAX_GAIN = 1e3  # an empty shelf is worth minus infinity
+ROUNDING = 1e-3  # of a utility summed in single precision, with room to spare
+Errors = Mapping[str, Any]
+"""How far a fit's coefficients are taken to be from their estimates: a number each, or one per consumer."""
 
 
-class CategoryDemand:
-    """logit P(buy) = logit(buy_probability) + attraction × (the shelf's worth − the regular shelf's)."""
+class DemandSpec(Strict):
+    category_elasticity: float | None = Field(None, le=0, ge=-20)
+    """How purchases respond when all prices rise by 1%. It sets `attraction`."""
+    attraction: float | None = Field(None, ge=0)
+    """How the log odds of buying respond to the worth of the whole shelf. 0 is a fixed market."""
+    buy_probability: float = Field(0.5, gt=0.001, lt=1)
+    """The chance that a trip ends in a purchase at the regular shelf, where `attraction` applies. A column
+    of that name in the consumers' table overrides it."""
+    unit: float = Field(1, gt=0)
+    """The amount that one counted unit stands for, in the unit that prices refer to, such as 0.35 for a log
+    in kilograms or 500 for one in grams."""
+    quantity: float = Field(1, ge=1, le=MAX_QUANTITY)
+    """Mean counted units per purchase at the regular price. A column of the consumers' table overrides it."""
+    quantity_elasticity: float = Field(0, le=0, ge=-20)
+    """How the units beyond the first respond to the price of the chosen product."""
 
-    def __init__(self, market: Market, errors: Mapping[str, Any]) -> None:
-        """`errors` shift the fitted coefficients, each by one number or by one per consumer."""
-        scenario, population = market.scenario, market.population
-        spec, everyone = scenario.demand, len(population)
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.category_elasticity is not None and self.attraction is not None:
+            raise ValueError("give `category_elasticity` or `attraction`, and set the other to null")
+        return self
+
+
+class Demand(Stage):
+    """logit P(buy) = logit(buy_probability) + attraction × (the shelf's worth − the regular shelf's).
+
+    This is a nested logit, and the worth is its inclusive value.
+    """
+
+    def __init__(
+        self,
+        market: MarketState,
+        spec: DemandSpec,
+        shelves: Shelves,
+        choice: Choice,
+        price: np.ndarray,
+        errors: Errors,
+    ) -> None:
+        """`price` is each segment's price coefficient."""
+        self.market, self._shelves, self._choice = market, shelves, choice
+        population = market.population
         self.responds = bool(spec.attraction or spec.category_elasticity)
         """False in a fixed market, where every occasion is a purchase."""
-        price_weight = _price_weight(market)
-        self.by_price_level = bool(spec.category_elasticity) and not price_weight.any()
-        """Whether the shelf's worth is its `cheapness`, as no price weight carries prices into utility."""
-        rate = population.purchase_rate / scenario.step_days
-        with blame(f"{scenario.origin}: consumers"):
-            self._extra_units = population.numbers("quantity", spec.quantity, 1, MAX_QUANTITY) - 1
-            if self.responds:
-                chance = population.numbers("buy_probability", spec.buy_probability, 1e-4, 1 - 1e-4)
-                self._log_odds = logit(chance)
-                self._attraction = np.broadcast_to(
-                    _attraction(market, price_weight, chance, errors), everyone
-                )
-                rate = np.minimum(rate / chance, 5 * MAX_RATE)
-        self.trip_rate, self.no_trip = rate, np.exp(-rate)
-        self.unit = spec.unit
-        self.several = bool(self._extra_units.any()) or self.unit != 1
-        """False where every purchase is of exactly 1."""
-        self._most_extra = max(MAX_POISSON_MEAN, MAX_GROWTH * float(self._extra_units.max()))
-        elasticity = np.minimum(0, spec.quantity_elasticity + errors.get("quantity_elasticity", 0.0))
-        self._elasticity = np.broadcast_to(elasticity.astype(np.float32), everyone)
-        self._regular_price = market.catalog.price
+        self.by_price_level = bool(spec.category_elasticity) and not price.any()
+        """Whether the shelf's worth is a price index, as no price weight carries prices into utility."""
+        self.trip_rate = population.purchase_rate / market.clock.step_days
+        self.followed: np.ndarray | float = 0.0
+        """The share of each one's trips that later stages see even if they are sure to end in nothing."""
+        if self.responds:
+            chance = population.numbers("buy_probability", spec.buy_probability, 1e-4, 1 - 1e-4)
+            self._log_odds = logit(chance)
+            attraction = _attraction(market, spec, price, chance, errors)
+            self._attraction = np.broadcast_to(attraction, len(population))
+            self.trip_rate = self.trip_rate / chance
 
     def buy_probability(self, consumer: np.ndarray, gain: np.ndarray | float) -> np.ndarray:
         """`gain` is how much more the shelf is worth to each than the regular shelf."""
@@ -56,58 +87,68 @@ class CategoryDemand:
         return expit(self._log_odds[consumer] + self._attraction[consumer] * gain)
 
     @staticmethod
-    def luck(keys: np.ndarray) -> np.ndarray:
-        return uniform(keys, "buying")
+    def draws(block: Block) -> np.ndarray:
+        """A trip ends in a purchase if its draw is below its chance."""
+        return uniform(block.key, "buying")
 
-    def buys(self, consumer: np.ndarray, gain: np.ndarray | float, keys: np.ndarray) -> np.ndarray:
-        return self.luck(keys) < self.buy_probability(consumer, gain)
+    def shop(self, block: Block) -> Block:
+        if not self.responds:
+            return block
+        draws = self.draws(block)
+        followed = self.followed if np.isscalar(self.followed) else np.take(self.followed, block.consumer)
+        # Most trips to a whole store end in nothing whatever the tastes, so tastes need not be worked out.
+        if np.min(followed) < 1:
+            open_ = draws < np.maximum(followed, self.buy_probability(block.consumer, self._most_gain(block)))
+            open_[0] = True  # no block is empty
+            rows = np.flatnonzero(open_)
+            block, draws = block.take(rows), draws[rows]
+        block.buy_probability = self.buy_probability(block.consumer, self.gain(block))
+        block.buys = draws < block.buy_probability
+        return block
 
-    def mean_quantity(self, consumer: np.ndarray, product: np.ndarray, price: np.ndarray) -> np.ndarray:
-        """In the unit that prices refer to."""
-        return self._mean_count(consumer, product, price) * self.unit
+    def _most_gain(self, block: Block) -> np.ndarray | float:
+        """A bound on `gain`: the worth of a shelf rises by no more than the utility of any product on it."""
+        regular, choice = self._shelves.at_regular(block), self._choice
+        if regular is block:
+            return 0.0
+        if self.by_price_level:
+            return np.fmax.reduce(_price_cuts(block, regular), axis=1, initial=0) + ROUNDING
+        today, before = (choice.utility(each, choice.revalued(each)) for each in (block, regular))
+        return today.greatest_lead(before).clip(-MAX_GAIN, MAX_GAIN) + ROUNDING
 
-    def _mean_count(self, consumer: np.ndarray, product: np.ndarray, price: np.ndarray) -> np.ndarray:
-        relative = np.nan_to_num(price / self._regular_price[product], nan=1.0)
-        growth = self._elasticity[consumer] * np.log(relative.clip(1e-9), dtype=np.float32)
-        extra = np.exp(np.minimum(growth, 50))
-        extra *= self._extra_units[consumer].astype(np.float32)
-        return 1 + np.minimum(extra, self._most_extra)
-
-    def quantity(
-        self, consumer: np.ndarray, product: np.ndarray, price: np.ndarray, keys: np.ndarray
-    ) -> np.ndarray:
-        if not self.several:
-            return np.ones(len(consumer), np.int32)
-        extra = self._mean_count(consumer, product, price) - 1
-        if self._most_extra > MAX_POISSON_MEAN:  # large purchases are drawn in lots
-            lot = np.ceil(extra / MAX_POISSON_MEAN).clip(1).astype(np.int32)
-            count = 1 + lot * poisson(extra / lot, keys, "quantity")
-        else:
-            count = 1 + poisson(extra, keys, "quantity")
-        return count if self.unit == 1 else count * self.unit
-
-
-def cheapness(today: Block, regular: Block, shares: np.ndarray) -> np.ndarray:
-    """Minus the log of a geometric Laspeyres price index. `shares` are each occasion's at `regular`."""
-    cuts = np.log(regular.shelf.price[regular.row] / today.shelf.price[today.row])
-    return np.nansum(shares * cuts, axis=1)
+    def gain(self, block: Block) -> np.ndarray | float:
+        """How much more today's shelf is worth to each shopper than the regular shelf."""
+        regular, choice = self._shelves.at_regular(block), self._choice
+        if regular is block:
+            return 0.0
+        values = choice.values(block)
+        regular_values = choice.revalued(regular, values)
+        if self.by_price_level:  # a geometric Laspeyres index
+            return np.nansum(
+                choice.probabilities(regular, regular_values) * _price_cuts(block, regular), axis=1
+            )
+        today, before = choice.utility(block, values), choice.utility(regular, regular_values)
+        logit = choice.coefficients.logit[choice.rule(block)]
+        gains = [
+            inclusive_value(today(rows), logit[rows]) - inclusive_value(before(rows), logit[rows])
+            for rows in today.pieces()
+        ]
+        return np.concatenate(gains).clip(-MAX_GAIN, MAX_GAIN)
 
 
-def _price_weight(market: Market) -> np.ndarray:
-    """Each segment's coefficient."""
-    coefficients = market.coefficients
-    return coefficients.beta[:, [term.name == "price" for term in coefficients.terms]].sum(axis=1)
+def _price_cuts(today: Block, regular: Block) -> np.ndarray:
+    return np.log(regular.shelf.price[regular.row] / today.shelf.price[today.row])
 
 
 def _attraction(
-    market: Market, price: np.ndarray, chance: np.ndarray, errors: Mapping[str, Any]
+    market: MarketState, spec: DemandSpec, price: np.ndarray, chance: np.ndarray, errors: Errors
 ) -> np.ndarray | float:
     """A stated `category_elasticity` holds whatever the fit's errors are."""
-    spec, population = market.scenario.demand, market.population
+    population = market.population
     if not spec.category_elasticity:
         return np.maximum(0, spec.attraction + errors.get("attraction", 0.0))
     mean = partial(np.average, weights=population.purchase_rate + 1e-12)
     if not price.any():
         return -spec.category_elasticity / mean(1 - chance)
-    response = mean(price[population.segment] * (1 - chance)) + mean(1 - chance) * errors.get("price", 0.0)
+    response = mean(price[population.segment] * (1 - chance)) + mean(1 - chance) * errors.get(Price.name, 0.0)
     return -spec.category_elasticity / np.where(response > 0, response, np.inf)

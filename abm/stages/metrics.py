@@ -2,27 +2,27 @@
 
 from collections import defaultdict
 from threading import Lock
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from abm.ragged import Ragged
 from abm.rules import NOTHING
+from abm.stages.base import Stage
+from abm.stages.sales import Sales
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 COLUMNS = ["step", "segment", "metric", "value"]
 _ADDING = Lock()
 
 
-class Metrics:
+class Metrics(Stage):
     """Each metric is a mean, kept as its sum and its count per step and segment."""
 
-    def __init__(self, market: "Market") -> None:
-        self.market = market
+    def __init__(self, market: MarketState, slots: int | None) -> None:
+        """`slots` are the places of a platform's list that count as seen; None without a platform."""
+        self.market, self._slots = market, slots
         self._sums: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
         self._tried = Ragged(len(market.population), fields=1)
         for purchases in market.history():
@@ -31,7 +31,7 @@ class Metrics:
     def _add(self, metric: str, occasions: Block | Purchases, values: np.ndarray) -> None:
         segment, count = self.market.population.segment[occasions.consumer], len(self.market.segments)
         sums = np.array([np.bincount(segment, values, count), np.bincount(segment, minlength=count)], float)
-        step = occasions.day // self.market.scenario.step_days
+        step = occasions.day // self.market.clock.step_days
         with _ADDING:
             self._sums[metric][step] = self._sums[metric].get(step, 0) + sums
 
@@ -43,18 +43,19 @@ class Metrics:
         self._tried.arena[slots, 1] = 1
         return new
 
-    def record(self, bought: Purchases) -> None:
+    def observe(self, bought: Purchases) -> None:
         measures = {"exploration_rate": self._is_new(bought), "mean_outcome": bought.outcome}
         for metric, values in (measures | {"regret": bought.regret}).items():
             if values is not None:
                 self._add(metric, bought, values)
 
-    def record_visits(self, block: Block, looked_at: np.ndarray, ordered: np.ndarray, slots: int) -> None:
-        """`looked_at` is the column that each visit liked best, and `ordered` what it then bought."""
-        assert block.position is not None
-        clicked = (looked_at != NOTHING) & (block.position[np.arange(len(block)), looked_at] <= slots)
-        self._add("click_through", block, clicked)
-        self._add("conversion", block, ordered != NOTHING)
+    def shop(self, block: Block) -> Block:
+        if self._slots:
+            assert block.position is not None and block.chosen is not None
+            seen = block.position[np.arange(len(block)), block.preferred] <= self._slots
+            self._add("click_through", block, seen & (block.preferred != NOTHING))
+            self._add("conversion", block, block.chosen != NOTHING)
+        return block
 
     def table(self, orders: np.ndarray) -> pd.DataFrame:
         """`orders` is (steps, segments, products). A step without orders has no row."""
@@ -66,7 +67,7 @@ class Metrics:
         if "regret" in sums:
             consumers = np.bincount(self.market.population.segment, minlength=segments)
             sums["cumulative_regret"] = np.stack(np.broadcast_arrays(sums["regret"][0].cumsum(0), consumers))
-        if segments > 1 and self.market.scenario.platform and "all" not in names:  # an A/B test's one answer
+        if segments > 1 and self._slots and "all" not in names:  # an A/B test's one answer
             names, orders = names.insert(0, "all"), _with_total(orders, axis=1)
             sums = {metric: _with_total(each, axis=2) for metric, each in sums.items()}
         # The chance that two orders in one market go to the same product: Herfindahl's index without bias.
@@ -78,6 +79,13 @@ class Metrics:
             columns = step + 1, names[segment], metric, total[cells] / count[cells]
             parts.append(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))))
         return pd.concat(parts, ignore_index=True)
+
+
+def metric_table(metrics: Metrics | None, sales: Sales | None) -> pd.DataFrame:
+    """Empty for a market that has no metrics, or has not run."""
+    if metrics is None or sales is None or not sales.totals:
+        return pd.DataFrame(columns=COLUMNS)
+    return metrics.table(np.array([step[..., 0] for step in sales.totals]))
 
 
 def _with_total(by_segment: np.ndarray, axis: int) -> np.ndarray:

@@ -3,24 +3,35 @@
 import numpy as np
 import pandas as pd
 
-from abm.market import Market
 from abm.runtime.kernels import kernel
+from abm.stages.base import Stage
+from abm.state.market_state import MarketState
 from abm.state.occasions import Purchases
 
 MEASURES = ("purchases", "units", "revenue")
 
 
-class Sales:
+class PurchaseLog(Stage):
+    """Keeps every day's purchases."""
+
+    def __init__(self, days: list[Purchases] | None = None) -> None:
+        self.days = [] if days is None else days
+
+    def observe(self, purchases: Purchases) -> None:
+        self.days.append(purchases)
+
+
+class Sales(Stage):
     """`totals[step - 1]` is (segments, products, MEASURES). A sale without a price adds no revenue."""
 
-    def __init__(self, market: Market) -> None:
+    def __init__(self, market: MarketState) -> None:
         self._market = market
         self.totals: list[np.ndarray] = []
 
     def open_step(self) -> None:
         self.totals.append(np.zeros((len(self._market.segments), len(self._market.catalog), len(MEASURES))))
 
-    def record(self, bought: Purchases) -> None:
+    def observe(self, bought: Purchases) -> None:
         segment, price = self._market.population.segment, np.fmax(bought.price, 0)
         _tally(self.totals[-1], segment, bought.consumer, bought.product, bought.quantity, price)
 
@@ -55,7 +66,7 @@ def _tally(
         totals[(*cell, 2)] += quantity[i] * price[i]
 
 
-def transaction_table(market: Market, days: list[Purchases]) -> pd.DataFrame:
+def transaction_table(market: MarketState, days: list[Purchases]) -> pd.DataFrame:
     """Recorded purchases as a log: customer, day, product, quantity, price, and store and outcome if any.
 
     Where outcomes are stars, the log holds what a platform would: `rating`, blank where none was given,

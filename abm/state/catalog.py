@@ -1,20 +1,16 @@
 """The products: their rows, their local markets, and their places in attribute space."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from abm.events import Launch
 from abm.io.tables import read_table, snake_case
 from abm.runtime.errors import InputError, blame, positions_of, suggest
-from abm.scenario import MAX_PRODUCTS, ProductsSpec, Scenario
-from abm.state import made_up as generate
-from abm.state.space import AttributeSpace
-from abm.worlds.quality import add_quality
-from abm.worlds.spec import LEVELS
+from abm.state.products import MAX_PRODUCTS, ProductsSpec, made_up
+from abm.state.space import AttributeSpace, Scales
 
 NUMBERS = ["price", "cost", "appeal", "appeal_error", "reference_price", "lowest_price", "highest_price"]
 HIDDEN = ["true_quality", "true_noise"]
@@ -24,63 +20,40 @@ NOT_ATTRIBUTES = {"product", "name", "market", "launched", *NUMBERS}
 CHEAPEST_LAUNCH = 0.5  # of similar products' price; less tells of what the attributes miss, such as size
 
 
-def _generate(spec: ProductsSpec, seed: int) -> pd.DataFrame:
-    count, generator = spec.generate or 0, np.random.default_rng([seed, 1])
-    brand = generator.integers(spec.brands, size=count)
-    size = generator.uniform(0.25, 1, count).round(2)
-    premium = generator.normal(0, 0.15, spec.brands)[brand] + generator.normal(0, 0.08, count)
-    price = (4.5 * size**0.6 * np.exp(premium)).round(2)
-    table = pd.DataFrame(
-        {
-            "product": [f"sku{number + 1:0{len(str(count))}}" for number in range(count)],
-            "brand": [f"brand{number + 1}" for number in brand],
-            "price": price,
-            "cost": (price * generator.uniform(0.55, 0.75, count)).round(2),
-            "sweetness": generator.random(count).round(2),
-            "consistency": generator.random(count).round(2),
-            "size": size,
-        }
-    )
-    if spec.markets > 1:
-        table["market"] = [f"market{number % spec.markets + 1}" for number in range(count)]
-    return table
+def product_table(
+    spec: ProductsSpec, labels: list[str], launches: Mapping[str, Mapping], seed: int, steps: int
+) -> pd.DataFrame:
+    """The listed products, then the new ones that `launches` holds by their events' keys.
 
-
-def _read(scenario: Scenario) -> pd.DataFrame:
-    labels = ["product", "name", "market", "brand", *map(snake_case, scenario.categories)]
-    labels += LEVELS if scenario.delivers else []
-    if scenario.products.restaurants:
-        table = generate.restaurants(scenario.products, scenario.seed, scenario.steps)
-    elif scenario.products.grid:
-        table = generate.grid(scenario.products)
-    elif scenario.products.table is None:
-        table = _generate(scenario.products, scenario.seed)
+    `labels` are the columns that hold text although they may look like numbers.
+    """
+    if spec.table is None:
+        table = made_up(spec, seed, steps)
+        table = table.astype(dict.fromkeys(table.columns.intersection(labels), str))
     else:
-        table = read_table(
-            scenario.products.table, ids=labels, numbers=NUMBERS, required=["product"], name="products"
-        )
+        ids = ["product", "name", "market", "brand", *labels]
+        table = read_table(spec.table, ids=ids, numbers=NUMBERS, required=["product"], name="products")
     if not 0 < len(table) <= MAX_PRODUCTS:
         raise InputError(f"products: there are {len(table):,}. Give between 1 and {MAX_PRODUCTS:,}.")
-    if scenario.products.table is None:
-        table = table.astype(
-            dict.fromkeys(table.columns.intersection([*map(snake_case, scenario.categories)]), str)
-        )
-    numeric = list(table.select_dtypes("number"))
     parts = [table.assign(launched=False)]
-    for number, event in enumerate(scenario.events):
-        if isinstance(event, Launch) and event.product:
-            with blame(f"events.{number} (launch)"):
-                row = pd.DataFrame([event.product], dtype=object)
-                row = read_table(
-                    row, ids=table.columns.difference(numeric), numbers=numeric + NUMBERS, name="product"
-                )
-                positions_of(row.columns, table.columns.union([*NUMBERS, "name"]), "product column")
-                for needed in {"price", "market"} & set(table.dropna(axis=1, how="all")) - set(
-                    row.dropna(axis=1)
-                ):
-                    raise InputError(f"give the new product's `{needed}`.")
-            parts.append(row.assign(launched=True))
-    table = pd.concat(parts, ignore_index=True)
+    for key, product in launches.items():
+        with blame(key):
+            parts.append(_new_product(table, product).assign(launched=True))
+    return _checked(pd.concat(parts, ignore_index=True))
+
+
+def _new_product(table: pd.DataFrame, product: Mapping) -> pd.DataFrame:
+    numeric = list(table.select_dtypes("number"))
+    row = pd.DataFrame([product], dtype=object)
+    row = read_table(row, ids=table.columns.difference(numeric), numbers=numeric + NUMBERS, name="product")
+    positions_of(row.columns, table.columns.union([*NUMBERS, "name"]), "product column")
+    needed = {"price", "market"} & set(table.dropna(axis=1, how="all"))
+    for column in needed - set(row.dropna(axis=1)):
+        raise InputError(f"give the new product's `{column}`.")
+    return row
+
+
+def _checked(table: pd.DataFrame) -> pd.DataFrame:
     for repeated in table["product"][table["product"].duplicated()][:1]:
         raise InputError(f"products: '{repeated}' is listed twice. Give each product its own id.")
     for column in {"price", "reference_price"} & set(table):
@@ -103,8 +76,8 @@ class Catalog:
     Every reference value comes from the products that are listed from the start: a launch moves none.
     """
 
-    def __init__(self, scenario: Scenario) -> None:
-        table = _read(scenario)
+    def __init__(self, table: pd.DataFrame, attributes: list[str] | None, scales: Scales) -> None:
+        """By default the attributes are the columns that have no meaning of their own."""
         self.table = table.sort_values([c for c in ("market", "product") if c in table], ignore_index=True)
         self.ids = pd.Index(self.table["product"], name="product")
         self.listed = ~self.table.pop("launched").to_numpy(bool)
@@ -113,16 +86,10 @@ class Catalog:
         edges = np.searchsorted(local, np.arange(len(self.markets) + 1)).tolist()
         self.slices = [slice(first, last) for first, last in pairwise(edges)]
         self.price, self.cost = self.numbers("price"), self.numbers("cost")
-        if scenario.attributes is None:
-            others = NOT_ATTRIBUTES.union(LEVELS if scenario.delivers else [])
-            self.attributes = [column for column in self.table if column not in others]
-        else:
-            self.attributes = [self.column(name).name for name in scenario.attributes]
-        self._scales = scenario.scales
-        self.quality_scale = (
-            add_quality(self, scenario.world, scenario.seed) if scenario.world else (0.0, 1.0)
-        )
-        """The typical outcome, and how much products differ in it."""
+        if attributes is None:
+            attributes = [column for column in self.table if column not in NOT_ATTRIBUTES]
+        self.attributes = [self.column(name).name for name in attributes]
+        self._scales = scales
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -10,9 +10,7 @@ import pandas as pd
 
 from abm.io.tables import as_text, open_table
 from abm.runtime.errors import InputError
-
-if TYPE_CHECKING:
-    from abm.state.population import Population
+from abm.state.population import Population
 
 ENDS = [("customer", "neighbour"), ("customer", "neighbor"), ("source", "target"), ("from", "to")]
 COLUMNS = ["customer", "neighbour", "weight"]
@@ -50,7 +48,7 @@ def _read_spaced(path: Path) -> pd.DataFrame | None:
     return pd.DataFrame([link for link in links if link[:2] not in ENDS], columns=COLUMNS)
 
 
-def read_edges(source: Path | pd.DataFrame, population: "Population") -> tuple[Any, ...]:
+def read_edges(source: Path | pd.DataFrame, population: Population) -> tuple[Any, ...]:
     """Each link's two rows of the population, and its weight, or None if all are 1."""
     name = str(source) if isinstance(source, Path) else "edges"
     if isinstance(source, Path) and source.is_file():
@@ -73,7 +71,7 @@ def read_edges(source: Path | pd.DataFrame, population: "Population") -> tuple[A
     return first, second, weight
 
 
-def _rows_of(nodes: pd.Index, population: "Population") -> np.ndarray:
+def _rows_of(nodes: pd.Index, population: Population) -> np.ndarray:
     """Made-up consumers count from 1, so nodes that count from 0 or have names are dealt to them in order."""
     if "customer" in population.table or nodes.isin(population.ids).all():
         return population.rows(nodes)

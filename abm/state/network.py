@@ -1,7 +1,7 @@
 """Who sees whose purchases: a symmetric sparse matrix, generated within each local market."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,7 @@ from abm.runtime.draws import keys_of, normal
 from abm.runtime.errors import InputError, positions_of
 from abm.runtime.kernels import kernel
 from abm.state.edge_lists import graph_as_table, read_edges
-
-if TYPE_CHECKING:
-    from abm.state.population import Population
+from abm.state.population import Population
 
 MAX_LINKS = 400_000_000
 Edges = tuple[np.ndarray, np.ndarray]
@@ -111,7 +109,7 @@ def _nearest(points: np.ndarray, degree: int) -> Edges:
     return np.repeat(np.arange(len(points), dtype=np.int32), wanted), target.ravel().astype(np.int32)
 
 
-def _traits(population: "Population", spec: NetworkSpec, seed: int) -> np.ndarray:
+def _traits(population: Population, spec: NetworkSpec, seed: int) -> np.ndarray:
     """Consumers as points in a few dimensions, where a tree can search. NaN if nothing is known of them."""
     table = population.table
     names = [name for name in table if name not in _NOT_TRAITS and not name.startswith("segment_")]
@@ -138,7 +136,7 @@ def _traits(population: "Population", spec: NetworkSpec, seed: int) -> np.ndarra
     return points
 
 
-def _generate(spec: NetworkSpec, population: "Population", seed: int) -> Edges:
+def _generate(spec: NetworkSpec, population: Population, seed: int) -> Edges:
     generators = {"small_world": _small_world, "random": _random, "scale_free": _scale_free}
     points = None
     if spec.kind not in generators:
@@ -162,7 +160,7 @@ def _generate(spec: NetworkSpec, population: "Population", seed: int) -> Edges:
     return np.concatenate([link[0] for link in links]), np.concatenate([link[1] for link in links])
 
 
-def build_network(spec: NetworkSpec, population: "Population", seed: int) -> sparse.csr_array:
+def build_network(spec: NetworkSpec, population: Population, seed: int) -> sparse.csr_array:
     """The links and their weights. `complete` has no matrix of its own: terms use the market's totals."""
     shape = len(population), len(population)
     if spec.kind in ("none", "complete"):

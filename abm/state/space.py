@@ -1,17 +1,35 @@
 """Attribute space: where products and ideal points lie, and what attributes predict."""
 
+from typing import Annotated, Literal
+
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from abm.io.schema import Strict
 from abm.io.tables import snake_case
 from abm.runtime.draws import normal, uniform
 from abm.runtime.errors import InputError, suggest
-from abm.scenario import Scales
 
 MAX_LEVELS = 24  # of one category; rarer levels lie at the origin
 MAX_DIMENSIONS = 256
 FARTHEST = 1e9  # typical distances from the average product
 _LEVEL = np.sqrt(0.5)  # so that two different levels are a distance of 1 apart
+
+
+class Scales(Strict):
+    price: Literal["product"] | Annotated[float, Field(gt=0)] | None = None
+    """Cheapness is -log(price / this): a price, or `product` for each product's own `reference_price`.
+    The default is the mean regular price."""
+    distance: float | None = Field(None, gt=0)
+    """The distance that costs one unit of closeness; by default the typical one between two products."""
+    attributes: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012
+    """The difference in a numeric attribute that counts as a distance of 1; by default two standard
+    deviations."""
+    outcome_mean: float | None = None
+    """The outcome that learners count as 0; by default the `world`'s mean, or else 0."""
+    outcome_spread: float | None = Field(None, gt=0)
+    """The difference in outcomes that learners count as 1; by default the `world`'s spread, or else 1."""
 
 
 class AttributeSpace:

@@ -3,18 +3,18 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from abm.runtime.errors import InputError, blame, suggest
+from abm.runtime.registry import Registry
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.values import Form, Values
 
-if TYPE_CHECKING:
-    from abm.market import Market
-
-TERMS: dict[str, type["Term"]] = {}
+TERMS: Registry[type["Term"]] = Registry("terms")
+TREMBLING_HAND = "trembling_hand"
 
 
 @dataclass(frozen=True)
@@ -65,18 +65,36 @@ class Term:
     """Whether it learns from other customers alone, and so observes only `Purchases.shareable`."""
     reads_network: ClassVar[bool] = False
     """Whether it uses `market.network`. True lets a network too large for memory be refused at once."""
+    reads_ideal_points: ClassVar[bool] = False
+    """Whether it uses `market.ideal_points`."""
     learns: ClassVar[bool] = False
     """Whether its values depend on outcomes."""
     draws: ClassVar[bool] = False
     """Whether its values are random, so that it can be simulated but not fitted."""
+    is_price: ClassVar[bool] = False
+    """Whether it is minus the log of the price, so that its coefficient is the price coefficient."""
+    reads_position: ClassVar[bool] = False
+    """Whether it reads `block.position`, through which a platform's ranking acts."""
+    describes_listing: ClassVar[bool] = False
+    """Whether it is a public fact, 0 for an ordinary product, that `untried:` can take."""
     followed_alone: ClassVar[bool] = False
     """Whether its weight is a chance, like the trembling hand's: that of choosing by softmax(values)."""
 
+    # These allow shortcuts, and are not inherited: each term declares them for itself.
+    state: ClassVar[str] = "market"
+    """`consumer` if what it keeps is per consumer, so that several runs can be stepped as one population.
+    `fixed` if a consumer at their own store has the same values throughout a run."""
+    reads_rivals: ClassVar[bool] = True
+    """Whether one product's value may depend on another's price or availability. With False, or without
+    `reads_shelf`, elasticities have a closed form."""
+
     def __init_subclass__(cls) -> None:
+        cls.state = vars(cls).get("state", Term.state)
+        cls.reads_rivals = vars(cls).get("reads_rivals", Term.reads_rivals)
         if "name" in vars(cls):
             TERMS[cls.name] = cls
 
-    def __init__(self, market: "Market", argument: str, settings: Mapping[str, float]) -> None:
+    def __init__(self, market: MarketState, argument: str, settings: Mapping[str, float]) -> None:
         self.market, self.argument = market, argument
         vars(self).update(settings)
         for column in self.columns:
@@ -88,6 +106,9 @@ class Term:
 
     def share(self, earlier: Sequence["Term"]) -> None:
         """Take over state from terms that will observe the same purchases, to save work."""
+
+    def draw_errors(self, keys: Sequence[np.uint64 | None]) -> None:
+        """Draw what a fit left uncertain in it, from a key per run. None keeps the estimate."""
 
     def values(self, block: Block) -> np.ndarray | Form | Values:
         """Values that broadcast to `block.shape`, or compact forms of them. Threads call this at once."""
@@ -104,9 +125,14 @@ def term_class(name: str) -> type[Term]:
     return TERMS[family]
 
 
+def is_chance(name: str) -> bool:
+    """Whether a weight is the chance of a mode of choice, and not a coefficient of utility."""
+    return name == TREMBLING_HAND or term_class(name).followed_alone
+
+
 def meaning(name: str) -> str:
     """What a weight stands for, in the first line of its term's docstring."""
-    if name == "trembling_hand":
+    if name == TREMBLING_HAND:
         return "The chance of a choice at random."
     return (inspect.getdoc(term_class(name)) or "").partition("\n")[0]
 
@@ -128,7 +154,7 @@ class TermKey(NamedTuple):
             name, tuple((each.name, float(settings.get(each.name, each.default))) for each in declared)
         )
 
-    def build(self, market: "Market") -> Term:
+    def build(self, market: MarketState) -> Term:
         kind, argument = term_class(self.name), self.name.partition(":")[2]
         with blame(f"term {self.name}"):
             if argument and not kind.takes_argument:

@@ -78,6 +78,7 @@ class Memory(OwnPurchases):
     """
 
     name = "memory"
+    state = "consumer"
     parameters = (
         Parameter(
             "memory_half_life", 60, 0.1, 100_000, "Days in which memory halves.", log=True, fit=(2, 1000)
@@ -101,6 +102,7 @@ class Frequency(OwnPurchases):
     """The product's share of the consumer's purchases so far."""
 
     name = "frequency"
+    state = "consumer"
     signed = True
 
     def strength(self, entries: Entries, block: Block) -> np.ndarray:
@@ -112,6 +114,7 @@ class LastChoice(OwnPurchases):
     """1 for what the consumer bought on their latest day."""
 
     name = "last_choice"
+    state = "consumer"
     signed = True
 
     def strength(self, entries: Entries, block: Block) -> np.ndarray:
@@ -128,6 +131,7 @@ class Recency(OwnPurchases):
     """
 
     name = "recency"
+    state = "consumer"
     parameters = (
         Parameter("recency_carryover", 0.6, 0.01, 0.99, "What a shopping day leaves of recency.", fit=False),
     )

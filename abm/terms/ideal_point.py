@@ -12,18 +12,20 @@ class IdealPoint(Term):
     """Closeness to the consumer's ideal point: given, drawn, or the mean of what they really bought."""
 
     name = "ideal_point"
+    reads_ideal_points = True
+    state = "fixed"
     reads_shelf = False
     stable = True
 
     def prepare(self) -> None:
         catalog, population = self.market.catalog, self.market.population
         self._positions = [np.ascontiguousarray(catalog.space.positions[part].T) for part in catalog.slices]
-        given = population.ideal_points
+        given = self.market.ideal_points.given
         self._counts: np.ndarray | None = None
-        if self.market.scenario.history is None and given is not None:
+        if not self.market.ideal_points.estimated and given is not None:
             self.points = given
             return
-        self.points = population.unknown_points()
+        self.points = self.market.ideal_points.unknown()
         self._counts = np.full((len(population), 1), PRIOR_PURCHASES, np.float32)
         if given is not None:
             known = ~np.isnan(given[:, 0])

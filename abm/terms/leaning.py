@@ -18,6 +18,7 @@ class Leaning(Term):
     """
 
     name = "leaning"
+    state = "fixed"
     takes_argument = stable = True
     reads_shelf = False
 

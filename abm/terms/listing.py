@@ -1,29 +1,24 @@
 """Terms that read a restaurant's listing: public ratings, the fee, the wait, and its place in the list."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.special import gammaln
 
 from abm.ragged import Ragged
 from abm.runtime.errors import InputError
+from abm.state.catalog import Catalog
 from abm.state.occasions import Block, Purchases
-from abm.terms.base import Term, TermKey
+from abm.terms.base import TERMS, Term, TermKey
 from abm.terms.habit import owner_of
 from abm.values import Rows, Sparse, Table, Values
 
-if TYPE_CHECKING:
-    from abm.state.catalog import Catalog
-
 PRIOR_RATINGS = 5  # of the average product, so that one rave review counts for little
 USUAL_COUNT = 20  # of the ratings behind a mean that comes without its count
-LISTED = ("price", "rating", "delivery_time")  # each is 0 for an ordinary product
 
 
 class PublicRatings:
     """The products' `mean_rating` and `rating_count`, moving with every rating given since."""
 
-    def __init__(self, catalog: "Catalog") -> None:
+    def __init__(self, catalog: Catalog) -> None:
         mean = catalog.numbers("mean_rating")
         self.count = np.where(
             np.isnan(mean), 0, np.nan_to_num(catalog.numbers("rating_count"), nan=USUAL_COUNT)
@@ -73,6 +68,7 @@ class Rating(_Public):
     """The public mean rating in standard units, shrunk toward 0 while it rests on few ratings."""
 
     name = "rating"
+    describes_listing = True
 
     def values(self, block: Block) -> Table:
         return _for_everyone(self.ratings.standing(block.products, self.market.outcome_scale), block)
@@ -107,6 +103,7 @@ class DeliveryTime(Term):
     """Hours sooner than the average local product: by `delivery_time` in minutes, and crossing districts."""
 
     name = "delivery_time"
+    describes_listing = True
     columns = ("delivery_time",)
     reads_shelf = False
 
@@ -127,11 +124,13 @@ class Untried(Term):
     """A listed fact that counts until one's own first order, as in `untried:price` or `untried:rating`."""
 
     name = "untried"
+    reads_rivals = False
     takes_argument = True
 
     def prepare(self) -> None:
-        if self.argument not in LISTED:
-            raise InputError(f"write it as one of {', '.join(f'untried:{name}' for name in LISTED)}.")
+        facts = [name for name, kind in TERMS.items() if kind.describes_listing]
+        if self.argument not in facts:
+            raise InputError(f"write it as one of {', '.join(f'untried:{name}' for name in facts)}.")
         self._fact = TermKey(self.argument).build(self.market)
         self._tried = Ragged(len(self.market.population), fields=1)
 
@@ -150,6 +149,8 @@ class Position(Term):
     """-log(place in the platform's list), less its mean over all the places."""
 
     name = "position"
+    reads_position = True
+    reads_rivals = False
 
     def values(self, block: Block) -> np.ndarray:
         if block.position is None:

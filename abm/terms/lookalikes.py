@@ -16,6 +16,7 @@ class Lookalikes(Lasting):
     """People who bought what this consumer bought also bought it: the logarithm of how much more often."""
 
     name = "lookalikes"
+    state = "fixed"
     takes_argument = False
 
     def prepare(self) -> None:

@@ -12,6 +12,8 @@ class Price(Term):
     """Cheapness: -log(price / the reference price). A price that is not known counts as the reference."""
 
     name = "price"
+    is_price = describes_listing = True
+    reads_rivals = False
     personal = False
 
     def values(self, block: Block) -> Table:
@@ -24,11 +26,12 @@ class Promotion(Term):
     """1 while a product is promoted. `promotion:display` counts that kind alone."""
 
     name = "promotion"
+    reads_rivals = False
     personal = False
     takes_argument = True
 
     def prepare(self) -> None:
-        kinds = self.market.scenario.promotion_kinds
+        kinds = self.market.promotion_kinds
         if self.argument and self.argument not in kinds:
             raise InputError(
                 f"'{self.argument}' is not among `promotion_kinds`. {suggest(self.argument, kinds)}"
@@ -44,6 +47,7 @@ class PriceLevel(Term):
     """Minus the price itself, as in a textbook logit. Use it in place of `price`."""
 
     name = "price_level"
+    reads_rivals = False
     personal = False
 
     def values(self, block: Block) -> Table:

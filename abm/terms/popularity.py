@@ -29,6 +29,7 @@ class Popularity(Term):
     """The logarithm of recent sales. `popularity:store` is how far the shopper's store departs from that."""
 
     name = "popularity"
+    state = "fixed"
     personal = False
     parameters = (POPULARITY_HALF_LIFE,)
     takes_argument = stable = across_customers = True
@@ -85,6 +86,7 @@ class PastDeals(Term):
     """The mean discount of recent sales. Its negative weight takes out of `popularity` what was bought."""
 
     name = "past_deals"
+    state = "fixed"
     personal = False
     parameters = (POPULARITY_HALF_LIFE,)
     signed = stable = across_customers = True

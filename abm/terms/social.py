@@ -12,6 +12,7 @@ class Social(Term):
     """The share of a consumer's neighbours whose latest purchase was the product, fading with its age."""
 
     name = "social"
+    state = "consumer"
     parameters = (
         Parameter(
             "social_half_life",
@@ -30,7 +31,7 @@ class Social(Term):
     def prepare(self) -> None:
         self._weighted = bool((self.market.network.data != 1).any())
         self._latest = np.full((len(self.market.population), 2), NOTHING, np.int32)  # product and day
-        self._complete = self.market.scenario.network.kind == "complete"
+        self._complete = self.market.network_spec.kind == "complete"
         if self._complete:
             population = self.market.population
             sizes = np.bincount(

@@ -58,6 +58,7 @@ class Taste(Lasting):
     """
 
     name = "taste"
+    state = "fixed"
     parameters = (POPULARITY_HALF_LIFE,)
     popularity_half_life: float
 
@@ -81,3 +82,4 @@ class Loyalty(Lasting, Frequency):
     """The product's share of the consumer's real purchases. Simulated ones do not move it."""
 
     name = "loyalty"
+    state = "fixed"

@@ -2,7 +2,6 @@
 
 from functools import cache
 from math import erf
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import betaincinv, ndtr
@@ -10,16 +9,14 @@ from scipy.special import betaincinv, ndtr
 from abm.runtime.draws import keys_of, mix, normal, uniform
 from abm.runtime.errors import InputError
 from abm.runtime.kernels import kernel
+from abm.state.catalog import Catalog
 from abm.worlds.spec import WorldSpec
-
-if TYPE_CHECKING:
-    from abm.state.catalog import Catalog
 
 LIMITS = {"gaussian": (-np.inf, np.inf), "bernoulli": (0, 1), "rating": (1, 5)}
 BATCHES, WAVES = 8, 32  # a landscape is summed in batches, which bound the memory
 
 
-def waves(catalog: "Catalog", length_scale: float, count: int, *purpose: int | str) -> np.ndarray:
+def waves(catalog: Catalog, length_scale: float, count: int, *purpose: int | str) -> np.ndarray:
     """(products, 2 × count) random Fourier features (Rahimi and Recht 2007).
 
     Under independent weights of variance 1, their sum has variance 1 and a Gaussian kernel's correlations.
@@ -40,7 +37,7 @@ def _wave_keys(count: int) -> np.ndarray:
     return mix(np.arange(1, count + 1, dtype=np.uint64))
 
 
-def _drawn(catalog: "Catalog", spec: WorldSpec, seed: int) -> np.ndarray:
+def _drawn(catalog: Catalog, spec: WorldSpec, seed: int) -> np.ndarray:
     markets = keys_of(catalog.markets)
     score = (1 - spec.correlation) ** 0.5 * normal(keys_of(catalog.ids), seed, "quality")
     for batch in range(BATCHES if spec.correlation else 0):
@@ -75,7 +72,7 @@ def before_rounding(stars: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return quality
 
 
-def add_quality(catalog: "Catalog", spec: WorldSpec, seed: int) -> tuple[float, float]:
+def add_quality(catalog: Catalog, spec: WorldSpec, seed: int) -> tuple[float, float]:
     """Complete the catalog's `true_quality` and `mean_rating`. Returns the typical outcome and its spread."""
     quality, (mean, spread, noise) = catalog.numbers("true_quality"), spec.moments
     low, high = LIMITS[spec.outcomes]

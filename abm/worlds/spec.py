@@ -1,4 +1,4 @@
-"""The `world` and `delivery` sections of a scenario."""
+"""The `world` section of a scenario."""
 
 from typing import Literal, Self
 
@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from abm.io.schema import Strict
 
-LEVELS = ["country", "region", "market", "submarket", "district"]
 # The mean and spread of quality, and the noise. Bernoulli's make the chance of a win uniform.
 USUAL = {"gaussian": (0.0, 1.0, 1.0), "bernoulli": (0.5, 12**-0.5, 0.0), "rating": (4.3, 0.5, 0.6)}
 
@@ -58,26 +57,3 @@ class WorldSpec(Strict):
             self.spread or spread,
             noise if self.noise is None else self.noise,
         )
-
-
-class DayPart(Strict):
-    hour: float = Field(ge=0, lt=24)
-    """When its orders are placed. A restaurant takes them from `opens_at` up to `closes_at`."""
-    share: float = Field(1, gt=0)
-    """Its share of the visits, relative to the other day-parts'."""
-
-
-def _meals() -> dict[str, DayPart]:
-    meals = {"breakfast": (9, 0.1), "lunch": (13, 0.35), "dinner": (19, 0.55)}
-    return {name: DayPart(hour=hour, share=share) for name, (hour, share) in meals.items()}
-
-
-class DeliverySpec(Strict):
-    day_parts: dict[str, DayPart] = Field(default_factory=_meals, min_length=1, max_length=24)
-    """By name; by default breakfast, lunch and dinner."""
-    crossing_minutes: float = Field(10, ge=0, le=1000)
-    """What delivery from another `district` adds to a restaurant's `delivery_time`."""
-    newcomers: float = Field(0, ge=0, le=1)
-    """The share of consumers who join during the run. A `first_step` column in their table overrides it."""
-    travellers: float = Field(0, ge=0, le=1)
-    """The chance that a consumer spends a given week in another market."""

@@ -5,7 +5,9 @@ import pandas as pd
 
 from abm.io.documents import Document
 from abm.market import Market
-from abm.scenario import FORMAT, MAX_QUANTITY, MAX_RATE
+from abm.scenario import FORMAT
+from abm.stages.demand import MAX_QUANTITY
+from abm.state.population import MAX_RATE
 from calibration.export.changes import follow_changes
 from calibration.export.scenario import market_after
 from calibration.fitting.demand import Slope, incidence_response, quantity_response, trips_of

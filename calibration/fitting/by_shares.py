@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from abm.day import choice_of
 from abm.runtime.errors import InputError
 from abm.terms import term_class
 from calibration.fitting.fit import Fit
@@ -18,7 +19,7 @@ from calibration.fitting.problem import Estimate, Problem
 from calibration.fitting.share_search import EVALUATIONS, LEAST_WEIGHT, ShareSearch
 from calibration.fitting.terms import TRACKING
 from calibration.idle_keys import refuse
-from calibration.replay.loop import OnLog
+from calibration.replay.loop import on_log
 
 RUN_CELLS = 6_000_000  # lines x products; a larger log is run on a sample of its customers
 LEAST_WEEKS = 4
@@ -101,14 +102,19 @@ def _weekly_sales(problem: Problem, held: Fit, wanted: np.ndarray) -> WeeklySale
     }
     lines, days = np.sort(tape.lines), dict[int, list[Visits]]()
     kept = np.isin(np.arange(len(panel)), lines)
-    log = OnLog(problem.facts, "actual", held.without(set(held.names)).coefficients())
-    for log.day in np.unique(panel.day[lines]).tolist():
-        for occasions in log.occasions():
+    log = on_log(
+        problem.facts,
+        "actual",
+        panel.market,
+        choice_of(panel.market, held.without(set(held.names)).coefficients()),
+    )
+    for day in np.unique(panel.day[lines]).tolist():
+        for occasions in log.arrivals.occasions(day, None):
             if len(some := occasions.take(kept[occasions.line])):
                 own = np.asarray(some.line)
                 rows = np.array([utility[line] for line in own.tolist()]) if held.names else None
                 visits = Visits(**vars(log.block(some)), week=int(week[own[0]]), held=rows)
-                days.setdefault(log.day, []).append(visits)
+                days.setdefault(day, []).append(visits)
     actual = np.zeros((weeks, len(panel.market.catalog)))
     np.add.at(actual, (week[lines], panel.product[lines]), 1)
     return WeeklySales(panel.market, days, actual)

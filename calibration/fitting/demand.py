@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from abm.behavior import Coefficients
 from abm.market import Market
 from abm.runtime.draws import uniform
 from abm.runtime.executor import using
-from abm.state.occasions import Occasions, Purchases
-from calibration.replay.loop import OnLog
+from abm.state.occasions import Occasions
+from calibration.replay.loop import Following, following_log
 from calibration.replay.panel import Panel
-from calibration.replay.shelves import ShelfFacts
+from calibration.replay.shelves import ShelfFacts, View
 
 TRIP_CELLS = 6_000_000
 LEAST_PURCHASES = 50
@@ -83,29 +82,24 @@ def trips_of(panel: Panel) -> pd.DataFrame | None:
     )
 
 
-class _TripReplay(OnLog):
-    """Visits the shelf on every trip to measure its worth, while the terms follow the real purchases."""
-
-    def __init__(
-        self, facts: ShelfFacts, market: Market, coefficients: Coefficients, trips: pd.DataFrame
-    ) -> None:
-        super().__init__(facts, "known" if facts.supplied else "others", coefficients, market=market)
-        self._trips = {name: trips[name].to_numpy(np.int32) for name in ("day", "consumer", "store")}
-        self.gains: list[np.ndarray] = []
-
-    def run_day(self) -> None:
-        first, last = np.searchsorted(self._trips["day"], [self.day, self.day + 1])
-        consumer, store = self._trips["consumer"][first:last], self._trips["store"][first:last]
-        population = self.market.population
-        for local in np.unique(population.local[consumer]).tolist():
-            here = population.local[consumer] == local
-            block = self.block(
-                Occasions(self.day, consumer[here], store[here], population.keys[consumer[here]], local)
-            )
-            self.gains.append(self.gain(block, self.values(block)) + np.zeros(len(block)))
-        if bought := [self.logged(occasions) for occasions in self.occasions()]:
-            for term in self.terms:
-                term.observe(Purchases.join(bought))
+def _gains(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -> np.ndarray:
+    """The shelf's worth on every trip, while the terms follow the real purchases."""
+    panel, population, rule = facts.panel, market.population, market.coefficients
+    choice = Following(market, market.terms(rule.terms), rule)
+    view: View = "known" if facts.supplied else "others"
+    stages = following_log(facts, view, market, choice, np.zeros(len(panel), bool), shelves=False)
+    days, consumers, stores = (trips[name].to_numpy(np.int32) for name in ("day", "consumer", "store"))
+    gains = []
+    with using(workers=1):
+        for day in np.union1d(days, panel.day[panel.training]).tolist():
+            today = slice(*np.searchsorted(days, [day, day + 1]))
+            consumer, store = consumers[today], stores[today]
+            for local in np.unique(population.local[consumer]).tolist():
+                here = population.local[consumer] == local
+                visits = Occasions(day, consumer[here], store[here], population.keys[consumer[here]], local)
+                gains.append(stages.demand.gain(stages.block(visits)) + np.zeros(len(visits)))
+            stages.run_day(day)
+    return np.concatenate(gains)
 
 
 def incidence_response(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -> Slope | None:
@@ -117,11 +111,8 @@ def incidence_response(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -
     trips = trips[uniform(market.population.keys[trips["consumer"]], panel.job.seed, "trips") < share]
     if trips["bought"].sum() < LEAST_PURCHASES:
         return None
-    replay = _TripReplay(facts, market, market.coefficients, trips)
-    with using(workers=1):
-        replay.run_days(np.concatenate([trips["day"], panel.day[panel.training]]))
     # The slope of log P(buy) is that of the log odds times the chance of not buying.
-    x = np.concatenate(replay.gains) * (1 - trips.groupby("consumer")["bought"].transform("mean").to_numpy())
+    x = _gains(facts, market, trips) * (1 - trips.groupby("consumer")["bought"].transform("mean").to_numpy())
     bought = trips["bought"].to_numpy(float)
     slope, error = rate_slope(bought, x, trips["consumer"].to_numpy(), panel.week_of(trips["day"].to_numpy()))
     lift = 1 / np.average(np.exp(-max(slope, 0) * x), weights=bought)

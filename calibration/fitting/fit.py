@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from abm.behavior import Coefficients
 from abm.rules import probabilities
 from abm.runtime.executor import in_threads
 from abm.terms import TermKey, term_class
+from abm.terms.mixture import Coefficients
 from calibration.replay.panel import Panel
 from calibration.replay.tape import Chunk, Tape
 

@@ -1,17 +1,22 @@
-"""The weekly sales of a market that runs on its own choices, on given occasions and under shared luck."""
+"""The weekly sales of a market that makes its own choices on given occasions, with common random numbers."""
 
-from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
+from abm.day import stages_of
 from abm.market import Market
-from abm.model import MarketModel
 from abm.rules import NOTHING, pick
 from abm.runtime.executor import using
-from abm.state.occasions import Block, Occasions, Purchases
+from abm.stages.arrivals import Arrivals
+from abm.stages.choice import Choice
+from abm.stages.expectation import ExpectedSales
+from abm.stages.sales import PurchaseLog
+from abm.stages.shelves import Shelves
+from abm.state.occasions import Block, Occasions
 from abm.terms import Appeal
-from abm.terms.mixture import choice_probabilities
 from abm.values import Table, Values
 from calibration.fitting.fit import Fit
 
@@ -32,35 +37,36 @@ class Visits(Block):
     idle: np.ndarray | None = None  # those whose probabilities count, but who buy nothing today
 
 
-class _Run(MarketModel):
-    """Tallies each occasion's probabilities, which are steadier than its one choice."""
+class _GivenArrivals(Arrivals):
+    def __init__(self, days: dict[int, list[Visits]]) -> None:
+        self._days = days
 
-    def __init__(self, sales: "WeeklySales", fit: Fit) -> None:
-        rule = replace(fit, names=("appeal", *fit.names), beta=np.column_stack([[1], fit.beta]))
-        super().__init__(sales.market, coefficients=rule.coefficients())
-        if fit.appeal is not None and isinstance(self.terms[0], Appeal):
-            self.terms[0].appeal = fit.appeal
-        self._days, self.recorders = sales.days, []
-        self.expected = np.zeros((len(sales.actual) + 1, len(sales.market.catalog)))
+    def occasions(self, day: int, factor: np.ndarray | float | None) -> list:
+        return self._days[day]
 
-    def occasions(self) -> list:
-        return self._days[self.day]
 
+class _GivenShelves(Shelves):
     def block(self, occasions: Occasions) -> Block:
-        assert isinstance(occasions, Visits)
-        return occasions
+        return copy(cast(Visits, occasions))  # stages write to it, and other runs share it
 
-    def choose(self, block: Block, values: list[Values]) -> np.ndarray:
-        assert isinstance(block, Visits)
-        if block.held is not None:
-            values[0] = [*values[0], Table(block.held, np.arange(len(block), dtype=np.int32))]
-        chances = choice_probabilities(block, values, self.coefficients)
-        self.expected[block.week, block.products] += np.ones(len(block), np.float32) @ chances
+
+class _SharedDrawChoice(Choice):
+    """One draw from the mixed probabilities, so that a small change of weights moves few choices."""
+
+    def values(self, block: Block) -> list[Values]:
+        values, held = super().values(block), cast(Visits, block).held
+        if held is None:
+            return values
+        return [[*values[0], Table(held, np.arange(len(block), dtype=np.int32))], *values[1:]]
+
+    def shop(self, block: Block) -> Block:
+        assert isinstance(block, Visits) and block.probabilities is not None
         buying = slice(None) if block.idle is None else np.flatnonzero(~block.idle)
-        odds, keys = np.log(np.maximum(chances[buying], np.float32(TINY))), block.key[buying]
-        column = np.full(len(block), NOTHING, np.int32)
-        column[buying] = pick(odds, np.ones(len(keys), bool), keys, self.market.product_keys[block.products])
-        return column
+        odds, keys = np.log(np.maximum(block.probabilities[buying], np.float32(TINY))), block.key[buying]
+        block.chosen = np.full(len(block), NOTHING, np.int32)
+        logit = np.ones(len(keys), bool)
+        block.chosen[buying] = pick(odds, logit, keys, self.market.product_keys[block.products])
+        return block
 
 
 @dataclass(frozen=True)
@@ -70,14 +76,23 @@ class WeeklySales:
     actual: np.ndarray  # (weeks, products)
     runs: int = 2  # for each candidate whose appeal is solved for
 
-    def simulate(self, fit: Fit, recorder: Callable[[Purchases], None] | None = None) -> np.ndarray:
+    def simulate(self, fit: Fit, log: PurchaseLog | None = None) -> np.ndarray:
         """(weeks, products), with the actual total in each week and local market."""
-        model = _Run(self, fit)
-        model.recorders = [recorder] if recorder else []
+        market = self.market
+        rule = replace(
+            fit, names=(Appeal.name, *fit.names), beta=np.column_stack([[1], fit.beta])
+        ).coefficients()
+        terms = market.terms(rule.terms)
+        if fit.appeal is not None:
+            cast(Appeal, terms[0]).appeal = fit.appeal[None]
+        stages = stages_of(market, _SharedDrawChoice(market, terms, rule))
+        shelves = _GivenShelves(market, market.timeline)
+        stages.replace(arrivals=_GivenArrivals(self.days), shelves=shelves, metrics=None, sales=log)
+        expected = ExpectedSales(stages, len(self.actual) + 1, lambda block: cast(Visits, block).week)
         with using(workers=1):
-            for model.day in self.days:
-                model.run_day()
-        return self.to_totals(model.expected[:BURN_IN])
+            for day in self.days:
+                stages.run_day(day)
+        return self.to_totals(expected.totals[:BURN_IN, 0, :, 0])
 
     def to_totals(self, sales: np.ndarray) -> np.ndarray:
         catalog = self.market.catalog

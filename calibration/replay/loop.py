@@ -1,64 +1,100 @@
-"""The market's own step loop, with a log's occasions, shelves and choices in place of drawn ones."""
+"""The market's own stages, with a log's occasions, shelves and choices in place of drawn ones."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from abm.behavior import Coefficients
+from abm.day import stages_of
 from abm.market import Market
-from abm.model import MarketModel
 from abm.runtime.executor import using
+from abm.stages.arrivals import Arrivals
+from abm.stages.base import Observer, Stage
+from abm.stages.choice import Choice
+from abm.stages.loop import Stages
+from abm.stages.shelves import Shelves
 from abm.state.occasions import Block, Occasions, Purchases, occasion_keys
 from abm.state.shelf import Shelf
 from abm.terms import Term, TermKey, term_class
+from abm.terms.mixture import Coefficients
+from calibration.replay.panel import Panel
 from calibration.replay.shelves import LogShelves, ShelfFacts, View
 from calibration.replay.tape import CHUNK_CELLS, Chunk, Tape
 
 
-class OnLog(MarketModel):
-    """A market whose occasions and shelves are a log's."""
+def on_log(facts: ShelfFacts, view: View, market: Market, choice: Choice, replicate: int = 0) -> Stages:
+    """A market that makes its own choices, on a log's occasions and shelves."""
+    stages = stages_of(market, choice, [replicate])
+    stages.replace(
+        arrivals=_LoggedArrivals(facts.panel, market, replicate),
+        shelves=_LoggedShelves(market, LogShelves(facts, view)),
+        metrics=None,
+        sales=None,
+    )
+    return stages
 
+
+def following_log(
+    facts: ShelfFacts, view: View, market: Market, choice: "Following", wanted: np.ndarray, shelves: bool
+) -> Stages:
+    """A market that also buys what the log bought. Only `wanted` lines get `shelves`."""
+    stages = stages_of(market, choice)
+    stages.replace(
+        arrivals=_LoggedArrivals(facts.panel, market, 0, wanted),
+        shelves=_LoggedShelves(market, LogShelves(facts, view), wanted & shelves),
+        checkout=_LoggedPurchases(facts.panel),
+        metrics=None,
+        outcomes=None,
+        sales=None,
+    )
+    return stages
+
+
+def run_days(stages: Stages, days: np.ndarray) -> None:
+    with using(workers=1):  # a log's shelves are read in order
+        for day in np.unique(days).tolist():
+            stages.run_day(day)
+
+
+class _LoggedArrivals(Arrivals):
     def __init__(
-        self,
-        facts: ShelfFacts,
-        view: View,
-        coefficients: Coefficients,
-        replicate: int = 0,
-        market: Market | None = None,
+        self, panel: Panel, market: Market, replicate: int, wanted: np.ndarray | None = None
     ) -> None:
-        self.panel, self.shelves = facts.panel, LogShelves(facts, view)
-        super().__init__(market or self.panel.market, coefficients=coefficients, replicate=replicate)
+        self.panel, self.market, self.replicates, self._wanted = panel, market, [replicate], wanted
 
-    def run_days(self, days: np.ndarray) -> None:
-        for self.day in np.unique(days).tolist():
-            self.run_day()
-
-    def apart(self, lines: slice) -> np.ndarray:
-        """A label for each of a day's lines. Neighbours with the same one go through the loop together."""
-        return self.panel.local[lines]
-
-    def occasions(self) -> list[Occasions]:
-        panel, luck = self.panel, self.luck("day", self.day)
-        first, last = np.searchsorted(panel.day, [self.day, self.day + 1])
-        edges = [first, *(first + 1 + np.flatnonzero(np.diff(self.apart(slice(first, last))))), last]
+    def occasions(self, day: int, factor: np.ndarray | float | None) -> list[Occasions]:
+        panel, day_key = self.panel, self.day_key(day)
+        first, last = np.searchsorted(panel.day, [day, day + 1])
+        group = panel.local[first:last]
+        if self._wanted is not None:  # Markets in which no line is wanted are only observed, all together.
+            group = np.where(np.bincount(group, self._wanted[first:last])[group] > 0, group, -1)
+        edges = [first, *(first + 1 + np.flatnonzero(np.diff(group))), last]
         occasions = []
         for rows in (slice(*bounds) for bounds in pairwise(edges) if first < last):
-            key = occasion_keys(self.market.population.keys, panel.consumer[rows], panel.number[rows], luck)
+            consumer, local = panel.consumer[rows], int(panel.local[rows.start])
+            key = occasion_keys(self.market.population.keys, consumer, panel.number[rows], day_key)
             line = np.arange(rows.start, rows.stop)
-            occasions.append(
-                Occasions(
-                    self.day, panel.consumer[rows], panel.store[rows], key, int(panel.local[rows.start]), line
-                )
-            )
+            occasions.append(Occasions(day, consumer, panel.store[rows], key, local, line))
         return occasions
 
-    def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
-        return self.shelves(occasions)
 
-    def logged(self, block: Block | Occasions) -> Purchases:
-        """What these occasions really bought."""
+class _LoggedShelves(Shelves):
+    def __init__(self, market: Market, shelves: LogShelves, wanted: np.ndarray | None = None) -> None:
+        super().__init__(market, market.timeline)
+        self._shelves, self._wanted = shelves, wanted
+
+    def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
+        if self._wanted is None or occasions.line is None or self._wanted[occasions.line].any():
+            return self._shelves(occasions)
+        return self.timeline.regular(occasions.local), np.zeros(len(occasions), np.int32)
+
+
+class _LoggedPurchases(Stage):
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+
+    def shop(self, block: Block) -> Block:
         panel, line = self.panel, np.asarray(block.line)
         outcome = None if panel.outcome is None else panel.outcome[line]
         facts = panel.product[line], panel.quantity[line], panel.price[line], outcome
@@ -66,55 +102,53 @@ class OnLog(MarketModel):
         private = None if panel.dated else ~panel.training[line]
         listing = None if panel.listing is None else panel.listing[line]
         who = block.day, block.consumer, block.store, block.key
-        return Purchases(*who, *facts, private=private, listing=listing)
+        block.bought = Purchases(*who, *facts, private=private, listing=listing)
+        return block
 
 
-class Replay(OnLog):
-    """Follows the log, and records each term's values just before each wanted purchase."""
+class Following(Choice):
+    """Chooses nothing, and lets every term learn from the log, the stable ones too."""
+
+    def shop(self, block: Block) -> Block:
+        return block
+
+    def observers(self) -> list[Observer]:
+        return [
+            partial(_observe_shared, term) if term.across_customers else term.observe for term in self.terms
+        ]
+
+
+def _observe_shared(term: Term, bought: Purchases) -> None:
+    if len(shared := bought.shareable()):
+        term.observe(shared)
+
+
+class _Recording(Following):
+    """Records each term's values just before each wanted purchase."""
 
     def __init__(
-        self,
-        facts: ShelfFacts,
-        view: View,
-        terms: Mapping[str, TermKey],
-        wanted: np.ndarray,
-        shelves: bool,
-        market: Market | None,
+        self, panel: Panel, market: Market, terms: Mapping[str, TermKey], wanted: np.ndarray
     ) -> None:
-        none = np.zeros(1)
+        keys, none = tuple(terms.values()), np.zeros(1)
         super().__init__(
-            facts,
-            view,
-            Coefficients(tuple(terms.values()), np.ones((1, len(terms))), none, none > 0),
-            market=market,
+            market, market.terms(keys), Coefficients(keys, np.ones((1, len(keys))), none, none > 0)
         )
-        self.names, self.wanted, self._needs_shelves = list(terms), wanted, shelves
+        self.panel, self._names, self._wanted = panel, list(terms), wanted
         self._pending: dict[int, list[Chunk]] = {}
         self._pending_cells: dict[int, int] = {}
         self._tape = Tape()
 
-    def apart(self, lines: slice) -> np.ndarray:
-        """Markets in which no line is wanted are only observed, so they need not be kept apart."""
-        local = self.panel.local[lines]
-        wanted = np.bincount(local, self.wanted[lines]) > 0
-        return np.where(wanted[local], local, -1)
-
-    def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
-        if self._needs_shelves and self.wanted[occasions.line].any():
-            return super().shelf(occasions, segment)
-        return self.market.timeline.regular(occasions.local), np.zeros(len(occasions), np.int32)
-
-    def shop(self, block: Block) -> Purchases:
-        bought, wanted = self.logged(block), self.wanted[block.line]
+    def shop(self, block: Block) -> Block:
+        wanted = self._wanted[block.line]
         if wanted.any():
             self._record_values(block if wanted.all() else block.take(wanted))
-        return bought
+        return block
 
     def _record_values(self, block: Block) -> None:
         block.shelf, block.row = block.shelf.narrowed(block.row)
         line = np.asarray(block.line)
         chosen = self.panel.product[line] - np.int32(block.products.start)
-        values = dict(zip(self.names, self.values(block), strict=True))
+        values = dict(zip(self._names, self.values(block), strict=True))
         chunk = Chunk(block.local, block.products, line, chosen, block.per_shelf(block.shelf.absent), values)
         self._pending.setdefault(block.local, []).append(chunk)
         self._pending_cells[block.local] = (
@@ -124,21 +158,8 @@ class Replay(OnLog):
             self._tape.append(Chunk.join(self._pending.pop(block.local)))
             del self._pending_cells[block.local]
 
-    def observers(self) -> list[Callable[[Purchases], None]]:
-        return [
-            partial(_observe_shared, term) if term.across_customers else term.observe for term in self.terms
-        ]
-
-    def run(self) -> Tape:
-        days = self.panel.day
-        with using(workers=1):  # blocks are recorded in order, and shelves are read in order
-            self.run_days(days[days <= days[self.wanted].max(initial=days[0])])
+    def tape(self) -> Tape:
         return Tape([*self._tape, *map(Chunk.join, self._pending.values())])
-
-
-def _observe_shared(term: Term, bought: Purchases) -> None:
-    if len(shared := bought.shareable()):
-        term.observe(shared)
 
 
 def record(
@@ -151,4 +172,8 @@ def record(
 ) -> Tape:
     """A tape of the `wanted` lines. Without `shelves` it is quicker, and only good for `with_values`."""
     shelves = shelves or any(term_class(key.name).reads_shelf for key in terms.values())
-    return Replay(facts, view, terms, wanted, shelves, market).run()
+    market, days = market or facts.panel.market, facts.panel.day
+    recording = _Recording(facts.panel, market, terms, wanted)
+    stages = following_log(facts, view, market, recording, wanted, shelves)
+    run_days(stages, days[days <= days[wanted].max(initial=days[0])])
+    return recording.tape()

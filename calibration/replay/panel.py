@@ -204,7 +204,11 @@ class Panel:
             "attributes": job.attributes,
             "categories": self.categories
             + [n for n in consumers.columns[1:] if consumers[n].dtype.kind != "f"],
-            "consumers": {"table": consumers, "ideal_points": dataset.ideal_points},
+            "consumers": {
+                "table": consumers,
+                "ideal_points": dataset.ideal_points,
+                "unknown_tastes": "average",
+            },
             "stores": {name: {} for name in log["store"].dropna().unique()} if "store" in log else {},
             "network": network if dataset.network is None else {"edges": dataset.network},
             "delivery": {"crossing_minutes": job.crossing_minutes} if job.crossing_minutes else None,

@@ -7,8 +7,9 @@ import pandas as pd
 
 from abm.io.documents import Document
 from abm.market import Market
-from abm.scenario import FORMAT, MAX_QUANTITY
-from abm.stages.sales import transaction_table
+from abm.scenario import FORMAT
+from abm.stages.demand import MAX_QUANTITY
+from abm.stages.sales import PurchaseLog, transaction_table
 from abm.state.occasions import Purchases
 from calibration.export.scenario import behavior_of
 from calibration.fitting.fit import Fit
@@ -50,7 +51,7 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
     market = Market(document)
     sales = weeks.shopped_by(market, range(max(0, total - HISTORY_WEEKS), total))
     fit, bought = sales.settled(estimate.fit), list[Purchases]()
-    sales.simulate(fit, bought.append)
+    sales.simulate(fit, PurchaseLog(bought))
     products, known = document["products"]["table"], pd.DataFrame(weeks.known_price)
     latest = known[-RECENT_WEEKS:].quantile(REGULAR_QUANTILE, interpolation="nearest")
     products = products.assign(
@@ -67,7 +68,7 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
     }
     if count == LEAST_CONSUMERS:
         document["consumers"]["purchase_rate"] = float(min(PURCHASE_RATE, volume / count))
-    if "ideal_point" in fit.names and (points := market.population.ideal_points) is not None:
+    if "ideal_point" in fit.names and (points := market.ideal_points.given) is not None:
         drawn = market.catalog.space.describe(points).round(4)
         document["consumers"]["ideal_points"] = drawn.assign(customer=market.population.ids)
     if not (listed := weeks.available[-4:].any(axis=0)).all():

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from abm.day import choice_of
 from abm.market import Market
-from abm.runtime.executor import using
 from abm.runtime.progress import report_progress
+from abm.stages.expectation import ExpectedSales
+from abm.stages.sales import PurchaseLog
+from abm.stages.shelves import Shelves
 from abm.state.catalog import Catalog
-from abm.state.occasions import Block, Occasions, Purchases
+from abm.state.occasions import Occasions, Purchases
 from abm.state.shelf import Shelf
-from abm.terms.mixture import choice_probabilities
-from abm.values import Values
-from calibration.replay.loop import OnLog
+from calibration.replay.loop import on_log, run_days
 from calibration.replay.panel import Panel
 from calibration.replay.shelves import ShelfFacts
 
@@ -32,29 +33,18 @@ class Backtest:
     reach: pd.DataFrame | None = None  # by group: penetration and repeat rate, actual and simulated
 
 
-class FreeRun(OnLog):
-    """Tallies each occasion's probabilities, which are steadier than its one choice."""
+class _KeptShelves(Shelves):
+    """A log's shelves are costly to rebuild, so replicates share them."""
 
-    def __init__(
-        self, facts: ShelfFacts, market: Market, replicate: int, shelves: dict, expected: np.ndarray
-    ) -> None:
-        super().__init__(facts, "actual", market.coefficients, replicate, market)
-        self._shelves, self._expected = shelves, expected
-        self.bought: list[Purchases] = []
-        self.recorders = [self.bought.append]
+    def __init__(self, source: Shelves, kept: dict[int, tuple[Shelf, np.ndarray]]) -> None:
+        super().__init__(source.market, source.timeline)
+        self._source, self._kept = source, kept
 
     def shelf(self, occasions: Occasions, segment: np.ndarray) -> tuple[Shelf, np.ndarray]:
         first = int(np.asarray(occasions.line)[0])
-        if first not in self._shelves:
-            self._shelves[first] = super().shelf(occasions, segment)
-        return self._shelves[first]
-
-    def choose(self, block: Block, values: list[Values]) -> np.ndarray:
-        chances = choice_probabilities(block, values, self.coefficients)
-        self._expected[self.panel.week_of(block.day) - self.panel.week_of(-1) - 1, block.products] += (
-            chances.sum(axis=0)
-        )
-        return super().choose(block, values)
+        if first not in self._kept:
+            self._kept[first] = self._source.shelf(occasions, segment)
+        return self._kept[first]
 
 
 def backtest(facts: ShelfFacts, market: Market) -> Backtest:
@@ -64,17 +54,17 @@ def backtest(facts: ShelfFacts, market: Market) -> Backtest:
     weeks = np.arange(panel.week_of(days[0]), panel.week_of(-1) + 1)
     actual, expected = np.zeros((2, len(weeks), len(catalog)))
     np.add.at(actual, (panel.week_of(days) - weeks[0], panel.product[held]), 1)
-    replicates, runs, shelves = (
-        int(np.clip(PURCHASES_ENOUGH // held.sum(), 1, MOST_REPLICATES)),
-        [],
-        dict[int, tuple](),
-    )
-    with using(workers=1):
-        for replicate in range(replicates):
-            report_progress("Backtest", replicate, replicates)
-            model = FreeRun(facts, market, replicate, shelves, expected)
-            model.run_days(days)
-            runs.append(Purchases.join(model.bought))
+    replicates = int(np.clip(PURCHASES_ENOUGH // held.sum(), 1, MOST_REPLICATES))
+    shelves: dict[int, tuple[Shelf, np.ndarray]] = {}
+    runs = []
+    for replicate in range(replicates):
+        report_progress("Backtest", replicate, replicates)
+        stages, log = on_log(facts, "actual", market, choice_of(market), replicate), PurchaseLog()
+        stages.replace(shelves=_KeptShelves(stages.shelves, shelves), sales=log)
+        expectation = ExpectedSales(stages, len(weeks), lambda block: panel.week_of(block.day) - weeks[0])
+        run_days(stages, days)
+        expected += expectation.totals[..., 0].sum(axis=1)
+        runs.append(Purchases.join(log.days))
     report_progress("Backtest", replicates, replicates)
     weekly = pd.DataFrame(
         {

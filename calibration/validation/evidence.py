@@ -5,8 +5,9 @@ from copy import copy
 import numpy as np
 import pandas as pd
 
-from abm.behavior import TREMBLING_HAND, as_weights
+from abm.behavior import as_weights
 from abm.runtime.progress import report_progress
+from abm.terms.base import TREMBLING_HAND
 from calibration.export.scenario import settled
 from calibration.fitting.fit import Fit
 from calibration.fitting.newton import Newton, Prior

@@ -12,7 +12,7 @@ from abm.learning.draws import beta_draws, product_keys
 from abm.platform.levels import AREA_STRENGTH, CONSUMER_STRENGTH, MAX_CELLS, MultiLevelCounts
 from abm.runtime.draws import keys_of, mix, stream
 from abm.runtime.errors import InputError, blame, positions_of
-from abm.worlds.spec import LEVELS
+from abm.state.delivery import LEVELS
 from calibration.data.columns import Columns
 from calibration.data.spellings import spellings
 

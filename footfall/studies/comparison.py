@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abm.ensemble import Run, batches
+from abm.day import Replicate
+from abm.ensemble import batches
 from abm.io.documents import Overrides, validate
 from abm.io.inputs import noting_inputs
 from abm.market import Market
@@ -114,7 +115,9 @@ def _labels(*axes: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _run(shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, list[Run]]) -> list[Outcome]:
+def _run(
+    shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, list[Replicate]]
+) -> list[Outcome]:
     (markets, groups, costs), (market, runs) = shared, job
     return measure(markets[market], groups, costs[market], runs)
 
@@ -144,7 +147,7 @@ def compare_markets(
     groups = Groups(markets, named | ({} if focus is None else {("focus", "focus"): focus}))
     unit_costs, draws = costs.per_unit(markets), [False, True][: 1 + any(map(is_uncertain, markets))]
     replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if len(draws) > 1 else _enough(base))))
-    each = batches(base, [Run(replicate, uncertain) for uncertain in draws for replicate in replicates])
+    each = batches(base, [Replicate(replicate, uncertain) for uncertain in draws for replicate in replicates])
     jobs = combinations(range(len(markets)), each)
     with threads_for(base, len(each[0])):
         done = chain(*spread(_run, (markets, groups, unit_costs), jobs, "Comparing"))

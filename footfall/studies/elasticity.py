@@ -15,7 +15,8 @@ from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.errors import InputError
 from abm.runtime.executor import in_threads, spread
-from abm.scenario import MAX_STEPS, ScenarioSource
+from abm.scenario import ScenarioSource
+from abm.state.clock import MAX_STEPS
 from abm.state.occasions import Block
 from footfall.reports.elasticities import NOTHING, Elasticities
 from footfall.reports.output import perform
@@ -23,7 +24,7 @@ from footfall.studies.gaps import Responses, rests_on_data
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.percentages import Share
 from footfall.studies.runs import one_blas_thread, ratio, scenario_for
-from footfall.studies.substitution import Choices, Response, visits
+from footfall.studies.substitution import Response, responses, visits
 from footfall.studies.wording import counted, fixed_market_note, some_of
 
 DRAWS = 12
@@ -97,19 +98,20 @@ def _responses(shared: tuple[Market, _Question, _Asked], draw: int | None) -> di
     model = MarketModel(market, replicate=draw or 0, uncertain=draw is not None)
     for _ in range(question.after):
         model.step()
+    stages, day = model.stages, model.day
+    trips = stages.arrivals.rates(stages.rate(day)) * market.clock.step_days
 
     def respond(block: Block) -> list[Response]:
-        choices = Choices(model, block, asked[block.local])
+        choices = responses(stages, block, asked[block.local], trips)
         return [choices.repricing(1 + question.change), *([choices.removal()] if draw is None else [])]
 
     totals: dict[int, list[Response]] = {}
     consumers = np.flatnonzero(np.isin(market.population.local, list(asked)))
-    present, _ = model.of_those_present(consumers, consumers)
-    blocks = visits(model, present)
+    blocks = visits(stages, day, consumers[stages.arrivals.present(day, consumers)])
     while some := list(islice(blocks, 8)):
-        for block, responses in zip(some, in_threads(respond, some), strict=True):
-            if totals.setdefault(block.local, responses) is not responses:
-                for total, response in zip(totals[block.local], responses, strict=True):
+        for block, found in zip(some, in_threads(respond, some), strict=True):
+            if totals.setdefault(block.local, found) is not found:
+                for total, response in zip(totals[block.local], found, strict=True):
                     total.add(response)
     return totals
 

@@ -9,9 +9,10 @@ import pandas as pd
 
 from abm.events import Promotion
 from abm.io.documents import as_files
-from abm.market import NO_STORE, Market
+from abm.market import Market
 from abm.state.catalog import HIDDEN
 from abm.state.network import edge_list
+from abm.state.stores import NO_STORE
 from abm.terms import TermKey, declared_parameters, term_class
 
 FIRST_MONDAY = date(2024, 1, 1)
@@ -82,7 +83,7 @@ def consumer_table(market: Market) -> pd.DataFrame:
 
 def ideal_point_table(market: Market) -> pd.DataFrame | None:
     """None where ideal points are estimated from purchases."""
-    points, ids = market.population.ideal_points, market.population.ids
+    points, ids = market.ideal_points.given, market.population.ids
     return None if points is None else market.catalog.space.describe(points).assign(customer=ids)
 
 

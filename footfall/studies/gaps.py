@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abm.day import choice_of, stages_of
 from abm.events import Event, PriceChange, Promotion
 from abm.market import Market
-from abm.model import MarketModel
 from abm.state.shelf import Shelf
 from abm.terms import declared_parameters
 from abm.values import dense
@@ -34,20 +34,19 @@ class Responses:
     """What a market's consumers notice on a shelf. Its terms are tried, so that a user's own count too."""
 
     def __init__(self, market: Market) -> None:
-        self.market, self._model = market, MarketModel(market)
+        self.market, self._stages = market, stages_of(market, choice_of(market))
         some = np.unique(np.linspace(0, len(market.population) - 1, PROBED_CONSUMERS).astype(int))
-        self._blocks = list(visits(self._model, some))
+        self._blocks = list(visits(self._stages, 0, some))
         self._notices = cache(self._try)  # a plan may hold hundreds of prices
 
     def _try(self, price: float = 1, promoted: bool = False, kinds: tuple[str, ...] = ()) -> bool:
-        model = self._model
         for block in self._blocks:
             plain = Shelf.plain(block.shelf.regular, block.shelf.available)
-            on, new_price = np.ones_like(plain.promotion), plain.price * price
+            on = np.ones_like(plain.promotion)
+            new_price = plain.price * price ** np.linspace(1, 2, block.shape[1])  # a term may read only gaps
             other = Shelf(new_price, new_price, on * promoted, plain.available, dict.fromkeys(kinds, on))
             before, after = (
-                model.revalued(replace(block, shelf=shelf), [[]] * len(model.terms))
-                for shelf in (plain, other)
+                self._stages.choice.revalued(replace(block, shelf=shelf)) for shelf in (plain, other)
             )
             for old, new in zip(before, after, strict=True):
                 if old and not np.array_equal(dense(old, block.shape), dense(new, block.shape)):
@@ -65,7 +64,7 @@ class Responses:
     def to_prices(self) -> list[Gap]:
         if not self._notices(price=2):
             if (
-                self._model.demand.by_price_level
+                self._stages.demand.by_price_level
             ):  # the stated elasticity still answers for the whole category
                 return [
                     self._gap("a price change, beyond the category's size,", "a price weight", total=False)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, TypeAdapter
 
-from abm.ensemble import Run
+from abm.day import Replicate
 from abm.events import AnyEvent
 from abm.io.documents import Overrides, name_of
 from abm.io.inputs import noting_inputs
@@ -147,7 +147,7 @@ class _Problem:
     def score(self, plan: Plan | None) -> dict[str, float]:
         market = self.market if plan is None else self.market_of(plan)
         cost = self.spec.per_unit([self.market, market])[1]
-        runs = measure(market, self.groups, cost, [*map(Run, range(self.spec.search_replicates))])
+        runs = measure(market, self.groups, cost, [*map(Replicate, range(self.spec.search_replicates))])
         return dict(zip(MEASURES, np.mean([run.totals[0, 1] for run in runs], axis=0), strict=True))
 
     def shortfall(self, scores: dict[str, float]) -> float:

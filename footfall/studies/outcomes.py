@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from abm.ensemble import Ensemble, Run, batches
+from abm.day import Replicate
+from abm.ensemble import Ensemble, batches
 from abm.market import Market
 from abm.runtime.executor import using
-from abm.state.occasions import Block
-from abm.terms.mixture import choice_probabilities
-from abm.values import Values
-from footfall.studies.runs import finish, ratio
+from abm.stages.base import Stage
+from abm.stages.expectation import ExpectedSales
+from abm.stages.metrics import metric_table
+from abm.state.occasions import Purchases
+from footfall.studies.runs import ratio
 
 AMOUNTS = ["units", "revenue", "margin"]
 MEASURES = [*AMOUNTS, "share", "penetration", "repeat_rate"]
 MOST_PRODUCTS_OVER_TIME = 1000
 LEADING_METRICS = ["click_through", "conversion", "concentration"]
 EVERYONE = "all"
-SAMPLED = 3  # trips per purchase
 _NO_METRICS = pd.MultiIndex.from_arrays([[], []], names=["metric", "segment"])
 
 
@@ -58,71 +59,46 @@ class Outcome:
     metrics: pd.Series  # by metric and segment
 
 
-class _Expecting(Ensemble):
-    """Also adds up what each occasion was likely to buy, which is far less noisy than what it drew."""
+class _DailyUnits(Stage):
+    """For each day, (runs × segments, groups): the expected units since its step began."""
 
-    def __init__(self, market: Market, runs: Sequence[Run], watched: np.ndarray) -> None:
-        """`watched` is (products, groups): the members of those whose units are kept by day."""
-        super().__init__(market, runs)
-        self._watched, self.step_so_far = watched, list[np.ndarray]()
-        """For each day, (runs × segments, watched groups): the units since its step began."""
-        self.expected = np.zeros((market.scenario.steps, len(self.coefficients.beta), len(market.catalog), 2))
-        """(steps, runs × segments, products, units and revenue)"""
-        self.bought = [np.zeros((2, 0), np.int32)]
-        self.recorders.append(lambda day: self.bought.append(np.array([day.consumer, day.product])))
-        self._sampled = np.minimum(1, SAMPLED * self.demand.buy_probability(np.r_[: len(self.run_of)], 0.0))
+    def __init__(self, expected: np.ndarray, members: np.ndarray, step_days: int) -> None:
+        self._expected, self._members, self._step_days = expected, members, step_days
+        self.step_so_far: list[np.ndarray] = []
 
-    def run_day(self) -> None:
-        super().run_day()
-        self.step_so_far.append(self.expected[self.current_step - 1, ..., 0] @ self._watched)
-
-    def _in_sample(self, block: Block) -> np.ndarray:
-        """Where purchases are rare, a sample of the trips stands for all. No event changes which."""
-        return self.demand.luck(block.key) < self._sampled[block.consumer]
-
-    def may_buy(self, block: Block) -> np.ndarray:
-        return super().may_buy(block) | self._in_sample(block)
-
-    def choose(self, block: Block, values: list[Values]) -> np.ndarray:
-        if not self.demand.responds:
-            self._expect(block, values, np.ones(len(block)))
-        return super().choose(block, values)
-
-    def gain(self, block: Block, values: list[Values]) -> np.ndarray | float:
-        gain = super().gain(block, values)
-        stands_for = self._in_sample(block) / self._sampled[block.consumer]
-        purchases = stands_for * self.demand.buy_probability(block.consumer, gain)
-        if 0 < len(rows := np.flatnonzero(stands_for)) < len(block) / 2:  # a launch might tempt any trip
-            block, purchases = block.take(rows), purchases[rows]
-            values = [[form.take(rows) for form in forms] for forms in values]
-        self._expect(block, values, purchases)
-        return gain
-
-    def _expect(self, block: Block, values: list[Values], purchases: np.ndarray) -> None:
-        shelf, totals = block.shelf, self.expected[self.current_step - 1, :, block.products]
-        units = choice_probabilities(block, values, self.coefficients)
-        price = shelf.price if len(shelf.price) == 1 else shelf.price[block.row]
-        if self.demand.several:
-            units *= self.demand.mean_quantity(block.consumer[:, None], np.r_[block.products], price)
-        weights = ((np.arange(len(totals))[:, None] == block.segment) * purchases).astype(np.float32)
-        totals[..., 0] += (sold := weights @ units)
-        price = np.fmax(price, 0)
-        totals[..., 1] += sold * price if len(price) == 1 else weights @ (units * price)
+    def end_day(self, day: int) -> None:
+        self.step_so_far.append(self._expected[day // self._step_days, ..., 0] @ self._members)
 
 
-def measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Run]) -> list[Outcome]:
+class _Buyers(Stage):
+    def __init__(self) -> None:
+        self.days = [np.zeros((2, 0), np.int32)]
+
+    def observe(self, purchases: Purchases) -> None:
+        self.days.append(np.array([purchases.consumer, purchases.product]))
+
+
+def measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Replicate]) -> list[Outcome]:
     return [each for some in batches(market, runs) for each in _measure(market, groups, cost, some)]
 
 
-def _measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Run]) -> Iterator[Outcome]:
+def _measure(
+    market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Replicate]
+) -> Iterator[Outcome]:
     members = groups.members[:, groups.products.get_indexer(market.catalog.ids)].tocsr()
-    model = _Expecting(market, runs, members[groups.named].toarray().T)
+    steps, days = market.clock.steps, market.clock.step_days
+    ensemble = Ensemble(market, runs)
+    stages = ensemble.stages
+    sold = ExpectedSales(stages, steps, lambda block: block.day // days, amounts=True).totals
+    daily, bought = _DailyUnits(sold, members[groups.named].toarray().T, days), _Buyers()
+    stages.replace(daily=daily, buyers=bought)
     with using(workers=1):  # sums then have one order
-        finish(model)
-    steps, days = market.scenario.steps, market.scenario.step_days
-    so_far = np.reshape(model.step_so_far, (steps, days, len(runs), len(market.segments), -1)).sum(axis=3)
+        ensemble.run()
+    so_far = np.reshape(daily.step_so_far, (steps, days, len(runs), len(market.segments), -1)).sum(axis=3)
     by_day = np.concatenate(np.diff(so_far, axis=1, prepend=0))
-    consumer, product = np.concatenate(model.bought, axis=1)
+    consumer, product = np.concatenate(bought.days, axis=1)
+    run, consumer = np.divmod(consumer, len(market.population))
+    metrics = _over_the_run(metric_table(stages["metrics"], stages["sales"]))
 
     def amounts(sold: np.ndarray, members: sparse.csr_array) -> np.ndarray:
         units, revenue = sold[..., 0], sold[..., 1]
@@ -132,14 +108,14 @@ def _measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Ru
     def with_everyone(by_segment: np.ndarray) -> np.ndarray:
         return np.concatenate([by_segment.sum(axis=0, keepdims=True), by_segment])[: len(groups.segments)]
 
-    for number, expected in enumerate(np.split(model.expected, len(runs), axis=1)):
-        own = model.run_of[consumer] == number
+    for number, expected in enumerate(np.split(sold, len(runs), axis=1)):
+        own = run == number
         totals = amounts(with_everyone(expected.sum(axis=0)), members)
-        reach = _buyers(market, consumer[own] % len(market.population), product[own], members)
+        reach = _buyers(market, consumer[own], product[own], members)
         people, buyers, repeaters = map(with_everyone, reach)
         rates = [ratio(totals[..., 0], totals[:, :1, 0]), ratio(buyers, people), ratio(repeaters, buyers)]
         by_step = amounts(expected.sum(axis=1), members[: groups.followed])
-        yield Outcome(np.dstack([totals, *rates]), by_step, by_day[:, number], _over_the_run(model.metrics()))
+        yield Outcome(np.dstack([totals, *rates]), by_step, by_day[:, number], metrics)
 
 
 def _over_the_run(metrics: pd.DataFrame) -> pd.Series:

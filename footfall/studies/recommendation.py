@@ -104,7 +104,7 @@ def recommend(
 
     def work(_: Path | None) -> Recommendations:
         recommender = Recommender(loaded)
-        known = recommender.model.market.population.ids
+        known = recommender.market.population.ids
         if purchases is not None:
             recommender.observe(purchases)
         unknown = [*recommender.newcomers, *(each for each in customers or () if not recommender.knows(each))]
@@ -114,7 +114,7 @@ def recommend(
             title=f"{loaded.name}: recommendations",
             summary={"customers": table["customer"].nunique(), "top": top, "unknown": unknown},
             terms=recommender.terms,
-            recommendations=recommender.model.market.catalog.named(table),
+            recommendations=recommender.market.catalog.named(table),
         )
 
     log = Path(purchases) if isinstance(purchases, str) else purchases

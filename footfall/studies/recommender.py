@@ -7,17 +7,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from abm.day import choice_of, stages_of
 from abm.io.tables import read_table
 from abm.market import Market
-from abm.model import MarketModel
 from abm.rules import probabilities
-from abm.runtime.draws import mix
 from abm.runtime.errors import InputError, blame, positions_of
 from abm.runtime.progress import report_progress
 from abm.scenario import ScenarioSource
+from abm.stages.choice import shelf_average
 from abm.state.occasions import Block, Occasions, Purchases
-from abm.terms import IdealPoint, Term
-from abm.values import as_values
+from abm.terms import IdealPoint
 from footfall.studies.guests import with_guests
 from footfall.studies.ids import refuse_respelled
 from footfall.studies.runs import one_blas_thread, source_of
@@ -43,26 +42,21 @@ class Recommender:
         self._open(self._known, day=0)
 
     def _open(self, market: Market, day: int) -> None:
-        self.model = MarketModel(market)
-        self.model.day = day
-        population, rule = market.population, self.model.coefficients
+        self.market, self._day = market, day
+        self._stages = stages_of(market, choice_of(market))
+        self._choice = self._stages.choice
+        population, rule = market.population, market.coefficients
         self._rows = dict(zip(population.ids, range(len(population)), strict=True))
         self._spare: list[list[int]] = []
-        beta, logit, chances = rule.modes
-        modes = np.hstack([np.diag(1 - chances.sum(axis=1)), chances])  # each segment's chance of each mode
         self._beta = rule.beta.astype(np.float32)
-        self._rules = [
-            (bool(kind), beta[logit == kind].astype(np.float32), modes[:, logit == kind].astype(np.float32))
-            for kind in np.unique(logit)
-        ]
         self._products = market.catalog.ids.astype(object)  # quicker to take a few from
         self._membership = np.eye(len(market.segments), dtype=np.float32)[population.segment]
         if population.membership.ndim == 2:
             unsure = population.table.reindex(columns=["segment"])["segment"].isna().to_numpy()
             chance = population.membership[unsure]
             self._membership[unsure] = chance / chance.sum(axis=1, keepdims=True)
-        self._asked = [(number, term) for number, term in enumerate(self.model.terms) if rule.used[number]]
-        self._personal = [(number, term) for number, term in self._asked if term.personal]
+        self._asked = np.flatnonzero(rule.used).tolist()
+        self._personal = [number for number in self._asked if self._choice.terms[number].personal]
         self._common: dict[tuple, np.ndarray] = {}  # the other terms' values by shelf, until a purchase
         names = [term.name for term in rule.terms]
         self.terms = list(dict.fromkeys(names))
@@ -95,16 +89,17 @@ class Recommender:
             local = self._local(market)
             self._make_room([local])
             row = self._spare[local][-1]
-        world, who = self.model.market, np.array([row], np.int32)
+        world, who = self.market, np.array([row], np.int32)
         stores = (
             world.home_store[who]
             if store is None
             else positions_of([str(store)], world.stores, "store").astype(np.int32)
         )
         local = int(world.population.local[row]) if market is None else self._local(market)
-        _, product, figures = self._best(
-            self.model.block(Occasions(self.model.day, who, stores, self._keys(who, day_part), local)), top
+        visit = Occasions(
+            self._day, who, stores, world.population.keys[who], local, day_part=self._day_part(day_part)
         )
+        _, product, figures = self._best(self._stages.block(visit), top)
         return pd.DataFrame(figures, self._products[product], self._columns, copy=False)
 
     @one_blas_thread
@@ -120,64 +115,38 @@ class Recommender:
             self._make_room([self._local(None)])
             rows = asked.map(self._rows).fillna(self._spare[self._local(None)][-1])
         parts, done, distinct = [], 0, np.unique(rows).astype(int)
-        for block in visits(self.model, distinct, 1 << 16, self._keys):
+        for block in visits(self._stages, self._day, distinct, 1 << 16, self._day_part()):
             parts.append(self._best(block, top))
             report_progress("Recommending", done := done + len(block), len(distinct))
         row, product, figures = map(np.concatenate, zip(*parts, strict=True))
         found = pd.DataFrame(figures, columns=self._columns)
-        found.insert(0, "product", self.model.market.catalog.ids[product])
+        found.insert(0, "product", self.market.catalog.ids[product])
         found.insert(0, "rank", found.groupby(row).cumcount() + 1)
         keys = pd.DataFrame({"customer": asked, "row": rows.astype(int)})
         return keys.merge(found.assign(row=row)).drop(columns="row")
 
-    def _keys(self, who: np.ndarray, day_part: str | None = None) -> np.ndarray:
-        """An occasion's key decides its day-part, so try keys until it is the wanted one."""
-        keys, delivery = self.model.market.population.keys[who], self.model.market.delivery
+    def _day_part(self, name: str | None = None) -> int | None:
+        """By default the busiest."""
+        delivery = self.market.delivery
         if delivery is None:
-            if day_part is not None:
+            if name is not None:
                 raise InputError("day_part: only a delivery market has day-parts. Leave it out.")
-            return keys
-        shares = [part.share for part in delivery.spec.day_parts.values()]
-        wanted = (
-            np.argmax(shares)
-            if day_part is None
-            else positions_of([day_part], delivery.day_parts, "day-part")[0]
-        )
-        for _ in range(10_000):
-            if not (wrong := delivery.day_part(keys) != wanted).any():
-                break
-            keys[wrong] = mix(keys[wrong])
-        return keys
+            return None
+        if name is None:
+            return int(np.argmax([part.share for part in delivery.spec.day_parts.values()]))
+        return int(positions_of([name], delivery.day_parts, "day-part")[0])
 
     def _values(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The terms' values (occasions, terms, products), and what absence adds to each utility."""
-        if len(block) > 1 or self.model.market.delivery:
-            values = self._written(block, self._asked)
+        choice = self._choice
+        if len(block) > 1 or self.market.delivery or self._stages.shelves.editable:
+            values = choice.written_out(block, self._asked)
         else:
             shelf = block.local, block.store[0], block.segment[0], block.day
             if shelf not in self._common:
-                self._common[shelf] = self._written(block, [t for t in self._asked if not t[1].personal])
-            values = self._written(block, self._personal, self._common[shelf].copy())
+                self._common[shelf] = choice.written_out(block, set(self._asked) - set(self._personal))
+            values = choice.written_out(block, self._personal, self._common[shelf].copy())
         return values.swapaxes(0, 1), block.shelf.absent.take(block.row, axis=0)
-
-    def _written(
-        self, block: Block, terms: list[tuple[int, Term]], values: np.ndarray | None = None
-    ) -> np.ndarray:
-        shape, ones = block.shape, np.ones(len(block), np.float32)
-        values = np.zeros((len(self._named), *shape), np.float32) if values is None else values
-        for number, term in terms:
-            for form in as_values(term.values(block), shape):
-                form.add_to(values[number], ones)
-        return values
-
-    def _chances(self, values: np.ndarray, absent: np.ndarray, membership: np.ndarray) -> np.ndarray:
-        """(occasions, mixes, products): the chance of each choice under each mix of segments."""
-        chance = np.zeros((len(absent), membership.shape[-2], absent.shape[1]), np.float32)
-        for logit, coefficients, mode_chances in self._rules:
-            utility = coefficients @ values + absent[:, None]
-            shares = probabilities(utility.reshape(-1, absent.shape[1]), logit).reshape(utility.shape)
-            chance += membership @ mode_chances @ shares
-        return chance
 
     def _best(self, block: Block, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The consumer, the product and the figures of each recommendation."""
@@ -186,17 +155,18 @@ class Recommender:
         count, width = block.shape
         values, absent = self._values(block)
         membership = self._membership.take(block.consumer, axis=0)[:, None]
-        beta, chance = membership @ self._beta, self._chances(values, absent, membership)
+        beta, chance = (
+            membership @ self._beta,
+            self.market.coefficients.over_segments(values, absent, membership),
+        )
         # Under `max` all but the favourite are equally likely, so utility settles their order.
         order = np.multiply((beta @ values)[:, 0] + absent, -1e-12, dtype=float) - chance[:, 0]
         column = order.argpartition(min(top, width) - 1, axis=1)[:, :top].ravel()
         who = np.arange(count).repeat(min(top, width))
         ranked = np.lexsort((column, order[who, column], who))
         ranked = ranked[absent[who, column][ranked] == 0]
-        who, column, available = who[ranked], column[ranked], (absent == 0).astype(np.float32)
-        average = (values @ available[..., None])[..., 0] / np.maximum(
-            available.sum(axis=1, keepdims=True), 1
-        )
+        who, column = who[ranked], column[ranked]
+        average = shelf_average(values, absent == 0)
         figures = np.empty((len(who), len(self._columns)))
         figures[:, 0], figures[:, 1] = chance[who, 0, column], block.shelf.price[block.row[who], column]
         figures[:, 2:] = ((values[who, :, column] - average[who]) * beta[who, 0]) @ self._named
@@ -235,7 +205,7 @@ class Recommender:
         self._show(log)
 
     def _days(self, log: pd.DataFrame) -> pd.Series:
-        latest = self.model.day - 1
+        latest = self._day - 1
         if "date" not in log or log["date"].isna().all():
             return pd.Series(latest, log.index)
         start = pd.Timestamp(self._start or log["date"].min().date())
@@ -249,21 +219,21 @@ class Recommender:
         return days.astype(int)
 
     def _show(self, log: pd.DataFrame) -> None:
-        market = self.model.market
+        market = self.market
         seats = market.population.ids[[self._rows[customer] for customer in log["customer"]]]
         for day in market.purchases_by_day(log.assign(customer=seats).dropna(axis=1, how="all")):
             self._weigh_segments(day.take(np.count_nonzero(self._membership[day.consumer], axis=1) > 1))
-            for term in self.model.terms:
+            for term in self._choice.terms:
                 term.observe(day)
-            if self.model.platform:
-                self.model.platform.observe(day)
-            self.model.day, self._common = day.day + 1, {}
+            for stage in self._stages.learning():
+                stage.observe(day)
+            self._day, self._common = day.day + 1, {}
 
     def _weigh_segments(self, bought: Purchases) -> None:
         """Bayes' rule, on each purchase's probability in each segment before the terms have seen it."""
         if not len(bought):
             return
-        catalog, each_alone = self.model.market.catalog, np.eye(len(self._beta), dtype=np.float32)
+        catalog, each_alone = self.market.catalog, np.eye(len(self._beta), dtype=np.float32)
         who, buyer = np.unique(bought.consumer, return_inverse=True)
         evidence, local = np.zeros((len(who), len(each_alone))), catalog.local[bought.product]
         for here in np.unique(local).tolist():
@@ -271,10 +241,12 @@ class Recommender:
             size = max(16, CELLS // (products.stop - products.start))
             for rows in np.split(lines, range(size, len(lines), size)):
                 some = bought.take(rows)
+                keys = self.market.population.keys[some.consumer]
                 visit = Occasions(
-                    max(some.day, 0), some.consumer, some.store, self._keys(some.consumer), here
+                    max(some.day, 0), some.consumer, some.store, keys, here, day_part=self._day_part()
                 )
-                chance = self._chances(*self._values(self.model.block(visit)), each_alone)
+                values = self._values(self._stages.block(visit))
+                chance = self.market.coefficients.over_segments(*values, each_alone)
                 chance = chance[np.arange(len(rows)), :, some.product - products.start]
                 np.add.at(evidence, buyer[rows], np.log(chance.clip(_LEAST_CHANCE)))
         prior = self._membership[who]
@@ -296,11 +268,11 @@ class Recommender:
             return
         room = 2 * (wanted + np.bincount([*self._guests.values()], minlength=markets)) + 1
         market, blank = with_guests(self._known, room)
-        self._open(market, self.model.day)
+        self._open(market, self._day)
         self._spare = [[self._rows.pop(name) for name in names] for names in blank]
         guests = np.concatenate(self._spare)
         self._membership[guests] = np.delete(self._membership, guests, axis=0).mean(axis=0)
-        for term in self.model.terms:
+        for term in self._choice.terms:
             if isinstance(term, IdealPoint):
                 term.points[guests] = 0  # the average taste, in place of a drawn one
         self._seat(self._guests)

@@ -10,8 +10,7 @@ from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.executor import spread
 from abm.scenario import ScenarioSource
-from abm.stages.sales import transaction_table
-from abm.state.occasions import Purchases
+from abm.stages.sales import PurchaseLog, transaction_table
 from footfall.reports import charts
 from footfall.reports.output import KeyFigure, Result, Section, Table, perform
 from footfall.studies.export import calibration_files, dated
@@ -132,12 +131,12 @@ def run(
 
 def _replicate(shared: tuple[Market, bool], replicate: int) -> tuple[pd.DataFrame, ...]:
     market, keep_log = shared
-    model, days = MarketModel(market, replicate=replicate), list[Purchases]()
+    model, log = MarketModel(market, replicate=replicate), PurchaseLog()
     if keep_log and replicate == 0:
-        model.recorders.append(days.append)
+        model.stages.replace(log=log)
     finish(model)
     empty = pd.DataFrame({"customer": [], "day": [], "product": []})
-    return model.sales.table(), model.metrics(), transaction_table(market, days) if days else empty
+    return model.sales.table(), model.metrics(), transaction_table(market, log.days) if log.days else empty
 
 
 def _simulate(market: Market, keep_log: bool) -> Simulation:

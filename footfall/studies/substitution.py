@@ -2,34 +2,34 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from abm.model import MarketModel
 from abm.rules import ABSENT, inclusive_value, probabilities
+from abm.stages.loop import Stages
 from abm.state.occasions import Block, Occasions
-from abm.terms.mixture import mode_probabilities
+from abm.state.shelf import Shelf
 
 CELLS = 1 << 17
+_STRAY = 0.001  # any small share does: it only decides where a copier turns when nobody is left to copy
 _TINY = 1e-30
 
 
 def visits(
-    model: MarketModel,
-    consumers: np.ndarray,
-    cells: int = CELLS,
-    keys: Callable[[np.ndarray], np.ndarray] | None = None,
+    stages: Stages, day: int, consumers: np.ndarray, cells: int = CELLS, day_part: int | None = None
 ) -> Iterator[Block]:
-    """These consumers at their own shelves today, in blocks that share a local market and a choice rule."""
-    market, population = model.market, model.market.population
-    kind = 2 * population.local[consumers] + model.coefficients.logit[population.segment[consumers]]
+    """These consumers at their own shelves, in blocks that share a local market and a choice rule."""
+    market = stages.choice.market
+    population = market.population
+    kind = 2 * population.local[consumers] + stages.choice.coefficients.logit[population.segment[consumers]]
     for each in np.unique(kind):
         local, alike = int(each // 2), consumers[kind == each].astype(np.int32)
         products = market.catalog.slices[local]
         size = max(16, cells // (products.stop - products.start))
         for who in np.split(alike, range(size, len(alike), size)):
-            key = keys(who) if keys else population.keys[who]
-            yield model.block(Occasions(model.day, who, market.home_store[who], key, local))
+            store, key = market.home_store[who], population.keys[who]
+            yield stages.block(Occasions(day, who, store, key, local, day_part=day_part))
 
 
 @dataclass
@@ -46,30 +46,85 @@ class Response:
         self.leaving += other.leaving
 
 
-class Choices:
+def responses(stages: Stages, block: Block, asked: np.ndarray, trips: np.ndarray) -> "ClosedForm | OneByOne":
+    """`asked` are columns of the block, and `trips` each consumer's in a step."""
+    choice = stages.choice
+    weighted = compress(choice.terms, choice.coefficients.used)
+    entangled = stages.shelves.editable or any(term.reads_shelf and term.reads_rivals for term in weighted)
+    return (OneByOne if entangled else ClosedForm)(stages, block, asked, trips[block.consumer, None])
+
+
+class OneByOne:
+    """Changes each asked product in turn, and values the shelf anew. It holds for any term and stage."""
+
+    def __init__(self, stages: Stages, block: Block, asked: np.ndarray, trips: np.ndarray) -> None:
+        self.stages, self.asked, self.trips = stages, asked, trips
+        visit = block.day, block.consumer, block.store, block.key, block.local
+        self._plain = stages.shelves.block(Occasions(*visit, day_part=block.day_part))
+        self._values = stages.choice.values(block)
+
+    def repricing(self, factor: float) -> Response:
+        """In units."""
+
+        def reprice(shelf: Shelf, column: int) -> None:
+            shelf.price[:, column] *= factor
+            shelf.regular[:, column] *= factor
+
+        return self._response(reprice, in_units=True)
+
+    def removal(self) -> Response:
+        """In purchases."""
+
+        def remove(shelf: Shelf, column: int) -> None:
+            shelf.available[:, column] = False
+
+        return self._response(remove, in_units=False)
+
+    def _response(self, change: Callable[[Shelf, int], None], in_units: bool) -> Response:
+        before, purchases = self._sales(self._plain.shelf.copy(), in_units)
+        response = Response(before, np.zeros((len(self.asked), len(before))), np.zeros(len(self.asked)))
+        for row, column in enumerate(self.asked):
+            change(shelf := self._plain.shelf.copy(), column)
+            after, left = self._sales(shelf, in_units)
+            response.change[row], response.leaving[row] = after - before, purchases - left
+        return response
+
+    def _sales(self, shelf: Shelf, in_units: bool) -> tuple[np.ndarray, float]:
+        """Each product's sales, and the number of purchases."""
+        stages = self.stages
+        block = stages.offered(replace(self._plain, shelf=shelf))
+        block.values = stages.choice.revalued(block, self._values)
+        buying = stages.demand.buy_probability(block.consumer, stages.demand.gain(block))
+        purchases = self.trips * buying[:, None] * stages.choice.probabilities(block)
+        sales = purchases * stages["checkout"].units(block) if in_units else purchases
+        return sales.sum(axis=0), purchases.sum()
+
+
+class ClosedForm:
     """A block's choice probabilities, and how they move when one product's utility does.
 
     Under either rule the other products keep their proportions, so a matrix product sums all the moves.
     """
 
-    def __init__(self, model: MarketModel, block: Block, asked: np.ndarray) -> None:
-        self.model, self.block, self.columns = model, block, asked
+    def __init__(self, stages: Stages, block: Block, asked: np.ndarray, trips: np.ndarray) -> None:
+        self.block, self.columns, self.trips = block, asked, trips
+        self._choice, self._demand, self._checkout = stages.choice, stages.demand, stages["checkout"]
+        choice = stages.choice
         self.asked = slice(None) if len(asked) == block.shape[1] else asked  # a slice copies nothing
-        self.values = model.values(block)
-        self.utility = utility = model.utility(block, self.values)()
-        self.logit = bool(model.coefficients.logit[block.segment[0]])
+        self.values = choice.values(block)
+        self.utility = utility = choice.utility(block, self.values)()
+        self.logit = bool(choice.coefficients.logit[block.segment[0]])
         self.available = block.shelf.available[block.row]
-        (self.deliberate, self.chance), trembling, *copying = mode_probabilities(
-            block, self.values, model.coefficients
+        (self.deliberate, self.chance), trembling, *copying = choice.coefficients.by_mode(
+            block, self.values, block.segment
         )
         # Prices do not move these modes. A copier whose only model is removed turns to any product.
         self.asides = [
             trembling,
-            *((chance, 0.999 * shares + 0.001 * trembling[1]) for chance, shares in copying),
+            *((chance, (1 - _STRAY) * shares + _STRAY * trembling[1]) for chance, shares in copying),
         ]
-        self.gain = np.broadcast_to(model.gain(block, self.values), len(block))[:, None]
+        self.gain = np.broadcast_to(stages.demand.gain(block), len(block))[:, None]
         self.buys = self._buying(self.gain)
-        self.trips = model.demand.trip_rate[block.consumer, None] * model.market.scenario.step_days
         # A favourite may hold all the probability, so the shelf without it is worked out on its own.
         favourite = utility.argmax(axis=1)[:, None] == np.arange(utility.shape[1])
         others = np.where(favourite, ABSENT, utility)
@@ -79,17 +134,10 @@ class Choices:
         )
 
     def _buying(self, gain: np.ndarray) -> np.ndarray:
-        demand = self.model.demand
+        demand = self._demand
         return (
             demand.buy_probability(self.block.consumer[:, None], gain) if demand.responds else np.ones((1, 1))
         )
-
-    def _units(self, price_factor: float = 1.0) -> np.ndarray:
-        block, demand = self.block, self.model.demand
-        if not demand.several:
-            return np.ones((1, block.shape[1]), np.float32)
-        price = block.shelf.price[block.row if len(block.shelf.price) > 1 else slice(None)] * price_factor
-        return demand.mean_quantity(block.consumer[:, None], np.r_[block.products], price)
 
     def _moved(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The change in each asked product's probability, and in the shelf's worth, as its utility shifts."""
@@ -106,22 +154,23 @@ class Choices:
         return wins - own, (np.maximum(utility + shift, rest) - self.worth).clip(-1e3, 1e3)
 
     def repricing(self, factor: float) -> Response:
-        """In units. A term's value for a product may depend on that product's price, and on no other's."""
-        model, shelf = self.model, self.block.shelf
+        """In units. No term reads rivals, so all prices can be moved at once."""
+        choice, shelf = self._choice, self.block.shelf
         dearer = replace(
             self.block, shelf=replace(shelf, price=shelf.price * factor, regular=shelf.regular * factor)
         )
-        shift = (model.utility(dearer, model.revalued(dearer, self.values))() - self.utility)[:, self.asked]
+        shift = (choice.utility(dearer, choice.revalued(dearer, self.values))() - self.utility)[:, self.asked]
         moved, gained = self._moved(shift)
-        if model.demand.by_price_level:  # each price counts in that index by its product's share
+        if self._demand.by_price_level:  # each price counts in that index by its product's share
             shares = sum((chance * shares for chance, shares in self.asides), self.deliberate * self.chance)
             gained = -np.log(factor) * shares[:, self.asked]
-        return self._response(moved, gained, self._units(), self._units(factor), stays=True)
+        units, new_units = self._checkout.units(self.block), self._checkout.units(self.block, factor)
+        return self._response(moved, gained, units, new_units, stays=True)
 
     def removal(self) -> Response:
         """In purchases."""
         own = self.chance[:, self.asked].astype(float)
-        if self.model.demand.by_price_level:  # which a removal does not move
+        if self._demand.by_price_level:  # which a removal does not move
             rest = np.zeros_like(own)
         elif self.logit:
             rest = np.where(

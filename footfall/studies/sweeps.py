@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from abm.ensemble import Run
+from abm.day import Replicate
 from abm.io.documents import Overrides, name_of, validate
 from abm.io.inputs import noting_inputs
 from abm.market import Market
@@ -118,7 +118,7 @@ def _run_point(shared: tuple[SweepStudy, Market], scenario: Scenario) -> dict[st
     with blame("focus"):
         focus = spec.focus.ids(market) if spec.focus else market.catalog.ids
     groups, [cost] = Groups([market], {("focus", "focus"): focus}), spec.per_unit([market])
-    runs = measure(market, groups, cost, [*map(Run, range(spec.runs_per_point))])
+    runs = measure(market, groups, cost, [*map(Replicate, range(spec.runs_per_point))])
     totals = np.array([run.totals[0] for run in runs])
     products = totals[:, -len(groups.products) :]
     measures = {name: totals[:, 1, i] for i, name in enumerate(MEASURES) if spec.focus or name != "share"}

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from abm.events import Event, Launch
+from abm.events import Event
 from abm.events.prices import PriceChange
 from abm.events.timeline import Scheduled
 from abm.io.documents import Document, Overrides, name_of, read_document
@@ -208,7 +208,7 @@ def cautions(base: Market, variant: Market) -> list[str]:
         notes.append(f"Prices lie outside what the data saw, so their effect is extrapolated: {listed}.")
     off = targets & (catalog.numbers("off_shelf") > 0)
     for scheduled in timeline.events:
-        off[scheduled.products] &= not isinstance(scheduled.event, Launch)
+        off[scheduled.products] &= not scheduled.event.launches
     if off.any():
         notes.append(
             f"These products are off the shelf, so changing them does nothing: {some_of(catalog.ids[off])}."

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from abm.model import MarketModel
-from abm.stages.sales import transaction_table
+from abm.stages.sales import PurchaseLog, transaction_table
 
 JARS = [
     {"product": "classic", "brand": "A", "price": 3.5, "sweetness": 0.3},
@@ -25,7 +25,7 @@ def finish(model):
 def log_of(source, **options):
     """Every purchase of a run, as a table."""
     model, days = source if isinstance(source, MarketModel) else MarketModel(source, **options), []
-    model.recorders.append(days.append)
+    model.stages.replace(log=PurchaseLog(days))
     return transaction_table(finish(model).market, days)
 
 

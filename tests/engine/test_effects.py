@@ -9,12 +9,14 @@ import psutil
 import pytest
 
 import abm.market
-from abm.ensemble import Ensemble, Run
+from abm.day import Replicate
+from abm.ensemble import Ensemble
 from abm.events import PriceChange
 from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.errors import InputError
 from abm.scenario import load_scenario
+from abm.stages.sales import PurchaseLog
 from tests.engine.markets import JARS, finish, jars, log_of, units
 
 GROCERY = Path(__file__).parents[2] / "scenarios" / "grocery.yaml"
@@ -199,7 +201,7 @@ def test_a_fitted_market_estimates_tastes_and_takes_strangers_as_average():
 
     def sweetness(scenario):
         model = MarketModel(scenario | {"behavior": {"weights": {"ideal_point": 1}}})
-        points = model.terms[0].points[model.market.population.rows(["1", "2", "3"])]
+        points = model.stages.choice.terms[0].points[model.market.population.rows(["1", "2", "3"])]
         return model.market.catalog.space.describe(points)["sweetness"].tolist()
 
     average, estimate = 0.6, (0.9 + 0.25 * 0.6) / 1.25
@@ -240,11 +242,13 @@ def test_consumers_shop_from_their_first_step_to_their_last(delivery):
 
 def test_runs_stepped_together_keep_consumers_stays():
     model, days = (
-        Ensemble(Market(jars(consumers=people(1, purchase_rate=70, last_step=1))), [Run(0), Run(1)]),
+        Ensemble(
+            Market(jars(consumers=people(1, purchase_rate=70, last_step=1))), [Replicate(0), Replicate(1)]
+        ),
         [],
     )
-    model.recorders.append(days.append)
-    finish(model)
+    model.stages.replace(log=PurchaseLog(days))
+    model.run()
     assert [set(day.consumer) for day in days] == [{0, 1}] * 7
 
 

@@ -21,7 +21,7 @@ from tests.engine.markets import finish, jars, log_of, shares, units
 
 def test_agents_are_made_when_asked_for_and_change_nothing():
     model = MarketModel(jars(50))
-    assert not model.views
+    assert not model.consumers.by_row
     assert len(model.agents) == len(model.agents_by_type[Consumer]) == 50
     assert len(set(model.agents.get("unique_id"))) == 50
     log = log_of(model)
@@ -127,7 +127,7 @@ def test_a_term_in_plain_numpy(sweet_tooth):
     assert shares(scenario)["tangy"] == 1
     assert shares(scenario, bliss=0.45)["light"] == 1
     model = finish(MarketModel(scenario))
-    assert model.terms[0].seen == model.sales.table()["purchases"].sum()
+    assert model.stages.choice.terms[0].seen == model.sales.table()["purchases"].sum()
     assert model.consumer(1).options()["sweet_tooth"].idxmax() == "tangy"
     with pytest.raises(InputError, match="bliss"):
         MarketModel(scenario, bliss=2)

@@ -10,7 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 import footfall
-from abm.behavior import Behavior, Coefficients, as_weights
+from abm.behavior import Behavior, as_weights, coefficients_of
 from abm.learning import gaussian_process
 from abm.learning.draws import beta_draws
 from abm.learning.optimal import BellmanPolicy, bellman_states
@@ -18,7 +18,6 @@ from abm.model import MarketModel
 from abm.runtime.draws import mix
 from abm.runtime.errors import InputError
 from abm.state.occasions import Occasions
-from abm.terms.mixture import choice_probabilities
 from abm.values import dense
 
 # Gittins's indices at a discount of 0.9, as in Christian and Griffiths (2016). Rows are losses, columns wins.
@@ -53,17 +52,17 @@ def market(weights, history, products="abc", people=1, network="complete", **beh
 
 def visit(model, times=1):
     zeros = np.zeros(times, np.int32)
-    return model.block(Occasions(0, zeros, zeros, mix(np.arange(1, times + 1, dtype=np.uint64)), 0))
+    return model.stages.block(Occasions(0, zeros, zeros, mix(np.arange(1, times + 1, dtype=np.uint64)), 0))
 
 
 def chances(model):
     block = visit(model)
-    return choice_probabilities(block, model.values(block), model.coefficients)[0]
+    return model.stages.choice.probabilities(block)[0]
 
 
 def values(model, term=0):
     block = visit(model)
-    return dense(model.values(block)[term], block.shape)[0]
+    return dense(model.stages.choice.values(block)[term], block.shape)[0]
 
 
 def test_all_cells_of_the_gittins_table():
@@ -140,8 +139,11 @@ def test_gaussian_process_agrees_with_scikit_learn(cells, at_home, monkeypatch):
     history = [("1", f"p{n:02}", outcome) for n, outcome in zip(tried, outcomes, strict=True)]
     settings = {"length_scale": 0.6, "noise_variance": 0.2, "prior_variance": 2, "prior_mean": 0.5}
     model = market({"gp_mean": 1, "gp_uncertainty": 1}, history, products, people=3, **settings)
-    assert model.terms[0].belief is model.terms[1].belief
-    posterior, places = model.terms[0].belief.posterior(visit(model, 3)), model.market.catalog.space.positions
+    assert model.stages.choice.terms[0].belief is model.stages.choice.terms[1].belief
+    posterior, places = (
+        model.stages.choice.terms[0].belief.posterior(visit(model, 3)),
+        model.market.catalog.space.positions,
+    )
     oracle = GaussianProcessRegressor(ConstantKernel(2) * RBF(0.6), alpha=0.2, optimizer=None)
     rated = np.isfinite(outcomes)
     mean = oracle.fit(places[tried[rated]], outcomes[rated] - 0.5).predict(places) + 0.5
@@ -177,7 +179,7 @@ def test_win_stay_lose_shift():
 def test_thompson_picks_an_option_by_its_chance_of_being_best(term, expected):
     model = market({term: 1}, [("1", "a", 1)], "ab", choice="max")
     block = visit(model, 20_000)
-    assert (model.choose(block, model.values(block)) == 0).mean() == pytest.approx(expected, abs=0.01)
+    assert (model.stages.choice.shop(block).chosen == 0).mean() == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("shapes", [(0.2, 3), (1, 1), (40, 7)])
@@ -198,12 +200,12 @@ def test_copying_is_a_mixture_with_the_consumers_own_rule(network):
     expected = 0.6 * own / own.sum() + 0.3 * others / others.sum() + 0.1 / 3
     assert chances(model) == pytest.approx(expected, abs=1e-6)
     block = visit(model, 40_000)
-    assert np.bincount(model.choose(block, model.values(block))) / 40_000 == pytest.approx(expected, abs=0.01)
+    assert np.bincount(model.stages.choice.shop(block).chosen) / 40_000 == pytest.approx(expected, abs=0.01)
 
 
 def test_chances_above_one_are_refused():
     with pytest.raises(InputError, match="chance"):
-        Coefficients.of([Behavior(weights={"copying": 0.7, "trembling_hand": 0.7}, weight_total=1)], False)
+        coefficients_of([Behavior(weights={"copying": 0.7, "trembling_hand": 0.7}, weight_total=1)], False)
 
 
 def test_neighbours_rewards_and_value_shaping():

@@ -10,7 +10,7 @@ from abm import model as engine
 from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.errors import InputError
-from abm.stages.sales import transaction_table
+from abm.stages.sales import PurchaseLog, transaction_table
 from footfall.studies.diagnostics import features
 from footfall.studies.diagnostics.signatures import exploration_signatures
 
@@ -21,7 +21,7 @@ SMALL = {"products.restaurants": 120, "products.markets": 3, "consumers.count": 
 def run(scenario, **overrides):
     source = SCENARIOS / f"{scenario}.yaml" if isinstance(scenario, str) else scenario
     model, days = MarketModel(source, overrides=overrides), []
-    model.recorders.append(days.append)
+    model.stages.replace(log=PurchaseLog(days))
     model.run_model()
     return model, transaction_table(model.market, days)
 

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 
 import footfall
-from abm.ensemble import Ensemble, Run, batches
+from abm.day import Replicate
+from abm.ensemble import Ensemble, batches
 from abm.market import Market
 from abm.model import MarketModel
+from abm.stages.sales import PurchaseLog
 from footfall.studies.runs import finish
 
 TERMS = "ideal_point price promotion social memory memory:brand last_choice frequency taste lookalikes trend"
@@ -41,33 +43,31 @@ def fit():
 
 def purchases(model):
     days = []
-    model.recorders.append(days.append)
-    finish(model)
+    model.stages.replace(log=PurchaseLog(days))
+    model.run() if isinstance(model, Ensemble) else finish(model)
     names = ("day", "consumer", "product", "quantity")
     return pd.concat([pd.DataFrame({n: getattr(day, n) for n in names}) for day in days], ignore_index=True)
 
 
 def test_runs_in_an_ensemble_buy_what_they_buy_alone(fit):
-    market, runs = Market(fit), [Run(0), Run(0, True), Run(3, True)]
+    market, runs = Market(fit), [Replicate(0), Replicate(0, True), Replicate(3, True)]
     assert batches(market, runs) == [runs]
     together = purchases(Ensemble(market, runs))
     number, together["consumer"] = divmod(together["consumer"], len(market.population))
     for each, run in enumerate(runs):
-        alone = purchases(MarketModel(market, replicate=run.replicate, uncertain=run.uncertain))
+        alone = purchases(MarketModel(market, replicate=run.number, uncertain=run.uncertain))
         assert len(alone) > 300
         assert together[number == each].to_numpy().tolist() == alone.to_numpy().tolist()
 
 
 def test_runs_that_would_see_each_other_stay_apart(shelf):
-    assert len(batches(Market(shelf | {"network": {"kind": "complete"}}), [Run(0), Run(1)])) == 2
+    assert len(batches(Market(shelf | {"network": {"kind": "complete"}}), [Replicate(0), Replicate(1)])) == 2
 
 
 def test_skipping_hopeless_trips_changes_no_purchase(fit):
-    class Thorough(MarketModel):
-        def may_buy(self, block):
-            return np.ones(len(block), bool)
-
-    pd.testing.assert_frame_equal(purchases(MarketModel(fit)), purchases(Thorough(fit)))
+    thorough = MarketModel(fit)
+    thorough.stages.demand.followed = 1.0
+    pd.testing.assert_frame_equal(purchases(MarketModel(fit)), purchases(thorough))
 
 
 def test_a_sample_of_trips_gives_the_sales_of_all(fit):

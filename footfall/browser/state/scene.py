@@ -170,7 +170,7 @@ class Scene:
 
     def _consumers(self) -> pd.DataFrame:
         rows, (x, y) = self.sample.rows, self.sample.places.T
-        latest, ids = self.model.last_product[rows], self.market.population.ids[rows]
+        latest, ids = self.model.consumers.last_product[rows], self.market.population.ids[rows]
         bought = np.where(latest < 0, "nothing yet", self.names.iloc[latest])
         return pd.DataFrame(
             {
@@ -208,7 +208,7 @@ class Scene:
         consumers = consumers[:: 1 if len(table) <= MOST_PRODUCTS else 2]  # a full shelf leaves less room
         ideal = [
             term.points[self.sample.rows[consumers.index]]
-            for term in self.model.terms
+            for term in self.model.stages.choice.terms
             if isinstance(term, IdealPoint)
         ]
         places, titles = self._flattened(np.vstack([space.positions[products.index], *ideal[:1]]))

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from abm.behavior import TREMBLING_HAND, Behavior
+from abm.behavior import Behavior
 from abm.io.documents import Document, merge, read_document
 from abm.scenario import Scenario, load_scenario
 from abm.terms import meaning, term_class
+from abm.terms.base import TREMBLING_HAND
 from footfall.studies.wording import words
 
 

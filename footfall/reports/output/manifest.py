@@ -24,7 +24,13 @@ from abm.runtime.files import file_hash
 FORMAT_VERSION = 1
 MANIFEST, SUMMARY, REPORT = "manifest.json", "summary.json", "report.html"
 RECORDED = ("command", "settings", "seed", "inputs", "fingerprint")  # what a manifest holds of a Provenance
-LATER_DEFAULTS = [("statuses", None), ("no_purchase", None), ("unknown_tastes", None), ("unit", 1)]
+LATER_DEFAULTS: list[tuple[str, Any]] = [
+    ("statuses", None),
+    ("no_purchase", None),
+    ("unknown_tastes", None),
+    ("unit", 1),
+    ("stages", {}),
+]
 """Keys that are newer than format 1, as they stand when left out. They do not count in a fingerprint, so that
 stored work is still recognised."""
 Input: TypeAlias = Path | pd.DataFrame

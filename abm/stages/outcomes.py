@@ -1,31 +1,28 @@
 """What each order gives to the consumer who made it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from abm.runtime.draws import mix, normal, uniform
 from abm.runtime.kernels import summing_kernel
+from abm.stages.base import Stage
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.terms.listing import PublicRatings
 from abm.worlds.quality import LIMITS, before_rounding, mean_stars, wave_weights, waves
 from abm.worlds.spec import WorldSpec
 
-if TYPE_CHECKING:
-    from abm.market import Market
-
 TASTE_WAVES = 16
 
 
-class World:
+class Outcomes(Stage):
     """One run's outcomes, with what is left in each patch and the public ratings."""
 
-    def __init__(self, market: "Market", spec: WorldSpec) -> None:
+    def __init__(self, market: MarketState, spec: WorldSpec) -> None:
         catalog, self.market, self.spec = market.catalog, market, spec
         self._quality = catalog.numbers("true_quality").astype(np.float32)
         self._noise = np.nan_to_num(catalog.numbers("true_noise"), nan=spec.moments[2])
         if spec.outcomes == "rating":
-            scatter = np.hypot(self._noise, spec.taste * catalog.quality_scale[1])
+            scatter = np.hypot(self._noise, spec.taste * market.quality_scale[1])
             self._quality = before_rounding(self._quality, scatter).astype(np.float32)
         self.stock = np.ones(len(catalog), np.float32)
         """The share of each patch that is left."""
@@ -33,8 +30,8 @@ class World:
         for purchases in market.history():
             self.ratings.observe(purchases)
         if spec.taste:
-            features = waves(catalog, spec.length_scale, TASTE_WAVES, market.scenario.seed, "tastes")
-            features *= np.float32(spec.taste * catalog.quality_scale[1])
+            features = waves(catalog, spec.length_scale, TASTE_WAVES, market.seed, "tastes")
+            features *= np.float32(spec.taste * market.quality_scale[1])
             self._tastes = [features[products].T.copy() for products in catalog.slices]
 
     def quality(self, block: Block) -> np.ndarray:
@@ -43,10 +40,15 @@ class World:
         if not self.spec.taste:
             return np.broadcast_to(quality, block.shape)
         keys = self.market.population.keys[block.consumer]
-        weights = wave_weights(keys, TASTE_WAVES, self.market.scenario.seed, "taste")
+        weights = wave_weights(keys, TASTE_WAVES, self.market.seed, "taste")
         return _with_taste(quality, weights, self._tastes[block.local])
 
-    def appraise(self, block: Block, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def shop(self, block: Block) -> Block:
+        assert block.bought is not None and block.chosen is not None
+        block.bought.outcome, block.bought.regret = self._appraise(block, block.chosen)
+        return block
+
+    def _appraise(self, block: Block, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The quality of each choice, and how far it falls short of the best on the shelf."""
         quality, rows = self.quality(block), np.arange(len(block))
         worth = quality * self.stock[block.products]
@@ -84,7 +86,7 @@ class World:
             bought.listing = np.column_stack([self.ratings.mean[product], self.ratings.count[product]])
             self.ratings.observe(bought)
 
-    def regrow(self) -> None:
+    def end_day(self, day: int) -> None:
         self.stock += self.spec.regrowth * (1 - self.stock)
 
 

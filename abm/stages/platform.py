@@ -1,7 +1,5 @@
 """From a policy's scores to each product's place in the list."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -9,19 +7,18 @@ from abm.platform.levels import MAX_CELLS
 from abm.platform.rankings import RANKINGS, Visits
 from abm.platform.spec import PlatformSpec
 from abm.runtime.errors import InputError
+from abm.stages.base import Stage
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
-
-if TYPE_CHECKING:
-    from abm.market import Market
 
 MAX_ITEMS = 2000
 
 
-class Platform:
-    def __init__(self, market: "Market", spec: PlatformSpec) -> None:
+class Platform(Stage):
+    """Puts the shelf in order for each visit, and learns from the orders."""
+
+    def __init__(self, market: MarketState, spec: PlatformSpec) -> None:
         self.market, self.spec = market, spec
-        if all(term.name != "position" for term in market.coefficients.terms):
-            raise InputError("a ranking moves nobody unless `position` has a weight. Add one to `behavior`.")
         assert market.delivery is not None
         self.delivery = market.delivery
         if spec.by == "cuisine" and spec.by not in market.catalog.table:
@@ -34,13 +31,16 @@ class Platform:
             )
         self.item = self.items.get_indexer(labels)
         """Each product's place in `items`."""
-        self.ranking = RANKINGS[spec.ranking](self)
+        self.ranking = RANKINGS[spec.ranking](market, spec, self.items)
         for purchases in market.history():
             self.observe(purchases)
 
     def _visits(self, occasions: Block | Purchases, local: np.ndarray | int) -> Visits:
         district = self.delivery.district(occasions.consumer, local)
-        return Visits(occasions.consumer, district, self.delivery.day_part(occasions.key), occasions.key)
+        return Visits(occasions.consumer, district, self.delivery.day_part(occasions), occasions.key)
+
+    def offer(self, block: Block) -> None:
+        block.position = self.positions(block)
 
     def positions(self, block: Block) -> np.ndarray:
         """(occasions, products), from 1. An item with nothing on the shelf takes up no place."""
