@@ -82,6 +82,7 @@ class WeeklySales:
         rule = replace(
             fit, names=(Appeal.name, *fit.names), beta=np.column_stack([[1], fit.beta])
         ).coefficients()
+        rule = rule.shifted({})  # as in a run, a weight that may not be negative stops at 0
         terms = market.terms(rule.terms)
         if fit.appeal is not None:
             cast(Appeal, terms[0]).appeal = fit.appeal[None]

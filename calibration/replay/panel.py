@@ -153,7 +153,7 @@ class Panel:
         ids = [t[name] for t in tables if t is not None for name in ("customer", "neighbour") if name in t]
         consumers = pd.DataFrame(index=pd.Index(pd.concat(ids).unique(), name="customer"))
         if dataset.consumers is not None:
-            ours = ["purchase_rate", "buy_probability", "quantity", "counted", "first_step"]
+            ours = ["purchase_rate", "buy_probability", "quantity", "counted", "first_step", "last_step"]
             given = dataset.consumers.drop(columns=ours, errors="ignore").set_index("customer")
             consumers = consumers.join(
                 given.rename(columns=lambda n: f"given_{n}" if n.startswith("segment") else n)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import abm.model
+import abm.stages.arrivals
+import abm.stages.loop
 from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.executor import spread, using
@@ -53,8 +54,8 @@ def test_threads_and_block_sizes_change_nothing(monkeypatch):
     market = Market(jars(40_000, steps=1, demand={"category_elasticity": -1, "quantity": 2}))
     with using(1):
         alone = log_of(market)
-    monkeypatch.setattr(abm.model, "BLOCK_OCCASIONS", 700)
-    monkeypatch.setattr(abm.model, "ARRIVAL_RANGE", 9999)
+    monkeypatch.setattr(abm.stages.loop, "BLOCK_OCCASIONS", 700)
+    monkeypatch.setattr(abm.stages.arrivals, "CACHED_CONSUMERS", 9999)
     with using(4):
         assert log_of(market).equals(alone)
 

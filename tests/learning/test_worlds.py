@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from abm import model as engine
 from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.errors import InputError
+from abm.stages import loop as engine
 from abm.stages.sales import PurchaseLog, transaction_table
 from footfall.studies.diagnostics import features
 from footfall.studies.diagnostics.signatures import exploration_signatures
