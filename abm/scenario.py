@@ -25,7 +25,7 @@ from abm.io.documents import (
 from abm.io.schema import Names, Strict, TableSource
 from abm.platform.spec import PlatformSpec
 from abm.runtime.errors import suggest
-from abm.stages.base import NamedStages
+from abm.stages.base import NamedStages, by_name
 from abm.stages.demand import DemandSpec
 from abm.state.clock import MAX_STEPS
 from abm.state.delivery import DeliverySpec
@@ -193,6 +193,8 @@ def _extend(base: Document, changes: Document) -> Document:
             merged[section] = old | new
     if isinstance(base.get("events"), list) and isinstance(changes.get("events"), list):
         merged["events"] = base["events"] + changes["events"]
+    if isinstance(merged.get("stages"), list):  # so that a later file or `--set` can give one a parameter
+        merged["stages"] = by_name(merged["stages"])
     if isinstance(merged.get("behavior", {}), dict):
         merged["behavior"] = extend_behavior(base.get("behavior"), changes.get("behavior", {}))
     return _relinked(merged, changes["network"] if isinstance(changes.get("network"), dict) else ())

@@ -36,8 +36,6 @@ class Arrivals(Stage):
             return self.trip_rate
         if self.market.population.shops_daily:
             raise InputError("stages: one sets a `rate`, but arrivals are daily. Set `consumers.arrivals`.")
-        if not np.all(np.asarray(factor) >= 0):
-            raise InputError("stages: a `rate` must be 0 or more.")
         return np.minimum(self.trip_rate * factor, MAX_TRIPS)
 
     def occasions(self, day: int, factor: np.ndarray | float | None) -> list[Occasions]:

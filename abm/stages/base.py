@@ -1,6 +1,7 @@
 """What a stage may do. The loop calls each hook on every stage that has it, in the order of the list."""
 
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -14,6 +15,8 @@ from abm.terms.base import Parameter
 
 STAGES: Registry[type["Stage"]] = Registry("stages")
 Observer = Callable[[Purchases], None]
+HOOKS = ("rate", "offer", "shop", "settle", "observe", "observers", "end_day")
+MISSPELT = 0.8  # in difflib's likeness, which is 0.8 for one wrong letter in five
 
 
 class Stage:
@@ -30,11 +33,15 @@ class Stage:
         self.market = market
         vars(self).update({each.name: settings.get(each.name, each.default) for each in self.parameters})
         self.prepare()
-        for purchases in market.history() if self.has("observe") else ():
-            self.observe(purchases)
+        history = {each.day: each for each in market.history()} if self.has("observe") else {}
+        for day in range(min(history, default=0), 0):
+            if day in history:
+                self.observe(history[day])
+            self.end_day(day)
 
-    def has(self, hook: str) -> bool:
-        return getattr(type(self), hook) is not getattr(Stage, hook)
+    @classmethod
+    def has(cls, hook: str) -> bool:
+        return getattr(cls, hook) is not getattr(Stage, hook)
 
     def prepare(self) -> None:
         """Set up state. The arrays in `self.market` are shared, and must not change."""
@@ -64,16 +71,31 @@ class Stage:
         """Update state, whether or not anybody bought."""
 
 
-def _by_name(stages: Any) -> Any:
+def by_name(stages: Any) -> Any:
     if isinstance(stages, dict):
         return {name: settings or {} for name, settings in stages.items()}
     return {str(name): {} for name in (stages if isinstance(stages, list) else [stages])}
+
+
+def _check_hooks(stage: type[Stage]) -> None:
+    """The loop would pass over a misspelt hook in silence."""
+    unused = [hook for hook in ("prepare", *HOOKS) if not stage.has(hook) and hook != "observers"]
+    for method in sorted(set(dir(stage)) - set(dir(Stage))):
+        if callable(getattr(stage, method)) and not method.startswith("_"):
+            for hook in get_close_matches(method.lower(), unused, 1, MISSPELT):
+                raise ValueError(
+                    f"nothing calls `{method}` of the stage {stage.name}. "
+                    f"Name it `{hook}`, or `_{method}` if it is a helper"
+                )
+    if not any(map(stage.has, HOOKS)):
+        raise ValueError(f"the stage {stage.name} does nothing. Give it rate, offer, observe or end_day")
 
 
 def _known(stages: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
     for name, settings in stages.items():
         if name not in STAGES:
             raise ValueError(f"there is no stage '{name}'. Define its class first. {suggest(name, STAGES)}")
+        _check_hooks(STAGES[name])
         declared = {each.name: each for each in STAGES[name].parameters}
         for key, value in settings.items():
             if key not in declared:
@@ -84,6 +106,6 @@ def _known(stages: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
 
 NamedStages = Annotated[
     dict[str, dict[str, float]],
-    BeforeValidator(_by_name, json_schema_input_type=dict[str, dict[str, float] | None] | list[str]),
+    BeforeValidator(by_name, json_schema_input_type=dict[str, dict[str, float] | None] | list[str]),
     AfterValidator(_known),
 ]

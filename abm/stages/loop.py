@@ -6,9 +6,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from abm.runtime.errors import InputError
 from abm.runtime.executor import in_threads
 from abm.stages.arrivals import Arrivals
-from abm.stages.base import Stage
+from abm.stages.base import HOOKS, Stage
 from abm.stages.choice import Choice
 from abm.stages.demand import Demand
 from abm.stages.shelves import Shelves
@@ -17,7 +18,6 @@ from abm.state.occasions import Block, Occasions, Purchases
 BLOCK_OCCASIONS = 8192
 BLOCK_CELLS = 1 << 22  # bounds what a term that returns a dense array allocates
 THREADED_FROM = 1500  # occasions a day; below this, handing work to threads costs more than it saves
-_HOOKS = ("rate", "offer", "shop", "settle", "end_day")
 
 
 class Stages:
@@ -39,7 +39,7 @@ class Stages:
         self.demand = cast(Demand, self["demand"])
         self.choice = cast(Choice, self["choice"])
         present = list(filter(None, self._stages.values()))
-        self._hooks = {hook: [getattr(each, hook) for each in present if each.has(hook)] for hook in _HOOKS}
+        self._hooks = {hook: [getattr(each, hook) for each in present if each.has(hook)] for hook in HOOKS}
         self._observers = [observe for stage in present for observe in stage.observers()]
 
     def learning(self) -> list[Stage]:
@@ -62,7 +62,11 @@ class Stages:
 
     def rate(self, day: int) -> np.ndarray | float | None:
         """What multiplies that day's trips, or None if no stage has a say."""
-        return prod(rate(day) for rate in self._hooks["rate"]) if self._hooks["rate"] else None
+        if not self._hooks["rate"]:
+            return None
+        everyone = len(self.arrivals.trip_rate)
+        rates = {name: stage.rate(day) for name, stage in self._stages.items() if stage and stage.has("rate")}
+        return prod(_checked_rate(name, rate, everyone) for name, rate in rates.items())
 
     def block(self, occasions: Occasions) -> Block:
         """Occasions in front of their shelves."""
@@ -88,6 +92,22 @@ class Stages:
         parts = 2 * -(-len(occasions) // (2 * most))  # even, so that threads finish together
         size = -(-len(occasions) // parts)
         return [occasions.take(slice(first, first + size)) for first in range(0, len(occasions), size)]
+
+
+def _checked_rate(stage: str, rate: Any, consumers: int) -> np.ndarray:
+    rate = np.asarray(rate)
+    if rate.shape not in ((), (1,), (consumers,)):
+        found = f"has the shape {rate.shape}"
+    elif rate.dtype.kind not in "biuf":
+        found = "is not a number"
+    elif (wrong := rate[~(np.isfinite(rate) & (rate >= 0))]).size:
+        found = f"holds {wrong[0]}"
+    else:
+        return rate
+    raise InputError(
+        f"{stage}: its `rate` {found}. Return a finite number of 0 or more, "
+        f"or one for each of the {consumers:,} consumers."
+    )
 
 
 def _in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
