@@ -74,6 +74,7 @@ def failed_statuses(columns: Columns, orders: pd.Series | None, kept: list[str] 
     failed = pd.Series(np.nan, table.rows, object)
     seen: set[str] = set()
     for column in _status_columns(columns):
+        table.reject_errors(column)
         if flag := re.fullmatch(_FLAG_HEADER, column):
             status = _flagged(table, column, flag["what"])
             # "Cancelled at" is said of an order, and "Returned" may be said of one line.

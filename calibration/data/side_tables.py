@@ -16,6 +16,7 @@ _FARTHEST_DAYS = pd.Timestamp("1900-01-01").as_unit("us"), pd.Timestamp("2150-01
 
 def describing(table: Table, column: str) -> pd.Series:
     """An attribute or demographic. Brands and codes are labels even where they are written as numbers."""
+    table.reject_errors(column)
     if re.fullmatch("brand|manufacturer|store|market|segment|zip|postcode|[^=]*_(id|code)", column):
         return as_text(table.labels(column))
     return table.inferred(column)
