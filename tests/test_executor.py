@@ -4,12 +4,14 @@ import socket
 import sys
 import threading
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
+import footfall
 from abm.runtime.errors import InputError
-from abm.runtime.executor import holding_the_gil, in_threads, spread, thread_count, using
+from abm.runtime.executor import holding_the_gil, in_processes, in_threads, spread, thread_count, using
 from abm.runtime.files import write_atomically
 from abm.runtime.progress import listening, report_progress
 
@@ -172,8 +174,8 @@ def whose_turn(parent, item):
 
 
 def test_lasting_work_gets_a_helper_process_whose_failures_are_done_again(monkeypatch, tmp_path):
-    monkeypatch.setattr("abm.runtime.helpers.PATIENCE", 0)
-    monkeypatch.setattr("abm.runtime.helpers._all_built_in", lambda: True)
+    monkeypatch.setattr("abm.runtime.processes.START_SECONDS", 0)
+    monkeypatch.setattr("abm.runtime.processes.users_classes", list)
     with using(2), holding_the_gil():
         items, pids = zip(*spread(whose_turn, (tmp_path, os.getpid()), range(50)), strict=True)
         with pytest.raises(ZeroDivisionError):
@@ -181,3 +183,31 @@ def test_lasting_work_gets_a_helper_process_whose_failures_are_done_again(monkey
     assert items == tuple(range(50))
     assert pids[0] == pids[3] == os.getpid() != pids[1]
     assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_workers_get_a_users_classes_of_every_kind(on_cluster, monkeypatch, tmp_path):
+    from distributed import LocalCluster
+
+    def registries():
+        from abm.events.base import EVENTS
+        from abm.platform import RANKINGS
+        from abm.stages.base import STAGES
+        from abm.terms import TERMS
+
+        return EVENTS, RANKINGS, STAGES, TERMS
+
+    def look(*_):
+        return [registry["mine"].__name__ for registry in registries()]
+
+    for registry, base in zip(registries(), ("Event", "Ranking", "Stage", "Term"), strict=True):
+        mine = type(f"My{base}", (getattr(footfall, base),), {"__module__": "__main__"})
+        monkeypatch.setitem(registry, "mine", mine)
+    with ExitStack() as stack:
+        stack.enter_context(using(2))
+        if on_cluster:
+            loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
+            cluster = stack.enter_context(LocalCluster(n_workers=1, silence_logs=50, **loopback))
+            stack.enter_context(using(scheduler=cluster.scheduler_address))
+        assert dict(in_processes(enumerate([look, look]), 2)) == {0: look(), 1: look()}
+        assert list(spread(look, None, range(2))) == [look(), look()]

@@ -16,12 +16,10 @@ from uuid import uuid4
 import cloudpickle
 from distributed import Client, KilledWorker, get_worker
 
-from abm.events.base import EVENTS
-from abm.platform import RANKINGS
 from abm.runtime.errors import InputError
 from abm.runtime.files import write_atomically
 from abm.runtime.progress import Progress, listening
-from abm.terms import TERMS
+from abm.runtime.registry import Parcel
 
 CONNECT_SECONDS = 10.0
 SAVES = "footfall-saves"  # the topic under which workers send files home
@@ -77,7 +75,7 @@ class Cluster:
             if known is shared:
                 return future
         # Scattered data dies with its worker. The scheduler keeps a task, and can run it again.
-        future = self.submit(pickle.loads, cloudpickle.dumps((shared, TERMS, EVENTS, RANKINGS)))
+        future = self.submit(pickle.loads, cloudpickle.dumps(Parcel(shared)))
         self._sent.append((shared, future))
         return future
 
@@ -114,11 +112,8 @@ def connected_to(address: str) -> Iterator[Cluster]:
         log.removeFilter(while_connected)
 
 
-def _call(call: Callable, parcel: tuple) -> Any:
-    shared, *defined = parcel
-    for registry, entries in zip((TERMS, EVENTS, RANKINGS), defined, strict=True):
-        registry.update(entries)  # type: ignore[attr-defined]
-    return call(shared)
+def _call(call: Callable, parcel: Parcel) -> Any:
+    return call(parcel.open())
 
 
 def _sizes(folder: Path) -> dict[str, int]:

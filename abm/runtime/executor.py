@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
@@ -17,10 +17,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from abm.runtime.errors import InputError
 from abm.runtime.progress import Listener, Progress, listening, report_progress
+from abm.runtime.registry import Parcel
 
 if TYPE_CHECKING:
     from abm.runtime.cluster import Cluster
-    from abm.runtime.helpers import Helpers
+    from abm.runtime.processes import WorkSharing
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -34,7 +35,7 @@ QUEUED_ON_CLUSTER = 64  # long calls beyond its threads, so that an adaptive clu
 class _Executor:
     threads: int
     cluster: "Cluster | None" = None
-    helpers: "Helpers | None" = None
+    sharing: "WorkSharing | None" = None
 
 
 _SERIAL = _Executor(1)  # what work inside a worker sees
@@ -72,15 +73,15 @@ def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[
 @contextmanager
 def holding_the_gil() -> Iterator[None]:
     """For work that threads would only slow. If it lasts, `spread` shares it with other processes."""
-    from abm.runtime.helpers import Helpers
+    from abm.runtime.processes import WorkSharing
 
     executor = _current.get()
     if executor.threads == 1:
         yield
         return
     with (
-        closing(Helpers(executor.threads - 1)) as helpers,
-        _running_on(_Executor(1, executor.cluster, helpers)),
+        closing(WorkSharing(executor.threads - 1)) as sharing,
+        _running_on(_Executor(1, executor.cluster, sharing)),
     ):
         yield
 
@@ -99,7 +100,7 @@ def thread_count() -> int:
 
 
 def saving_to(folder: Path | None, work: Callable[[Path | None], Result]) -> Callable[[], Result]:
-    """`work(folder)` as a call for `each_apart`, whose files reach `folder` even from another machine."""
+    """`work(folder)` as a call for `in_processes`, whose files reach `folder` even from another machine."""
     cluster = _current.get().cluster
     return cluster.saving_to(folder, work) if cluster and folder else partial(work, folder)
 
@@ -115,73 +116,80 @@ def spread(
     executor, work = _current.get(), list(items)
     if len(work) <= 1 and not task:
         return (function(shared, item) for item in work)
+
+    def here(item: Item) -> Result:
+        with _silenced(executor):
+            return function(shared, item)
+
+    def there(item: Item) -> Callable[[Shared], Result]:
+        # A partial also keeps Dask from reading an item's tuples and strings as parts of its graph.
+        return partial(_serially, function, item)
+
     if len(work) > 1 and executor.cluster:
-        # A partial keeps Dask from reading an item's tuples and strings as parts of its graph.
-        results = executor.cluster.run([partial(_alone, function, item) for item in work], shared)
+        results = executor.cluster.run([there(item) for item in work], shared)
     elif len(work) > 1 and executor.threads > 1:
-        results = _on_threads(function, shared, work, executor.threads)
+        results = _in_background([partial(there(item), shared) for item in work], executor)
+    elif executor.sharing:
+        results = executor.sharing.share(here, there, shared, work, preload=function.__module__)
     else:
-        here = partial(_inline, function, shared, executor)
-        if executor.helpers:
-            results = executor.helpers.share(here, partial(_alone, function), shared, work)
-        else:
-            results = (here(item) for item in work)
+        results = (here(item) for item in work)
     return _reporting(results, task, len(work)) if task else results
 
 
-def each_apart(
-    function: Callable[..., Result], calls: Iterable[tuple[Item, tuple]], count: int
+def in_processes(
+    calls: Iterable[tuple[Item, Callable[[], Result]]], count: int, preload: str = __name__
 ) -> Generator[tuple[Item, Result | Exception]]:
-    """For long calls that hold the GIL: run `function(*arguments)` in other processes, here or on a cluster.
+    """For long calls that hold the GIL: make each in another process, here or on a cluster.
 
-    `calls` gives about `count` pairs of a label and arguments, and is read as workers come free. Each label
-    comes back as soon as its call ends, with the result or with the exception that it raised.
+    `calls` gives about `count` pairs of a label and a call, and is read as workers come free. Meanwhile they
+    import the module `preload`. A label comes back when its call ends, with the result or the exception.
     """
     executor = _current.get()
     cluster, workers = executor.cluster, min(executor.threads, count)
     if cluster:
         room = sum(cluster.client.nthreads().values()) + QUEUED_ON_CLUSTER
-        for label, result in _as_finished(cluster.submit, function, calls, room):
-            if isinstance(result, CancelledError) or (
-                isinstance(result, Exception) and not cluster.is_connected()
-            ):
+        for label, result in _as_finished(lambda call: cluster.submit(call, None), calls, room):
+            failed = isinstance(result, Exception)
+            if isinstance(result, CancelledError) or (failed and not cluster.is_connected()):
                 raise cluster.dropped()
             yield label, result
     elif workers > 1:
-        from abm.runtime.processes import worker_processes
+        from abm.runtime.processes import Processes
 
-        with worker_processes(workers, function.__module__) as submit:
-            yield from _as_finished(submit, function, calls, workers + 1)
+        with closing(Processes(workers, preload)) as processes:
+            for _ in range(workers):  # starts them
+                processes.submit(id)
+            yield from _as_finished(processes.submit, calls, workers + 1)
     else:
-        for label, arguments in calls:
+        for label, call in calls:
             with _silenced(executor):
-                result = _outcome(partial(function, *arguments))
+                result = _result_or_error(call)
             yield label, result
 
 
-def _outcome(call: Callable[[], Result]) -> Result | Exception:
+def _result_or_error(call: Callable[[], Result]) -> Result | Exception:
     try:
         return call()
     except Exception as error:
         return error
 
 
-def _as_finished(submit: Callable, function: Callable, calls: Iterable, room: int) -> Generator:
+def _as_finished(submit: Callable, calls: Iterable, room: int) -> Generator:
     ended: SimpleQueue = SimpleQueue()
     running, calls = dict[Any, Any](), iter(calls)
     while True:
-        for label, arguments in islice(calls, room - len(running)):
-            future = submit(partial(_alone, _apply, arguments, function))
+        for label, call in islice(calls, room - len(running)):
+            future = submit(partial(_serially, _open_and_call, Parcel(call)))
             running[future] = label
             future.add_done_callback(ended.put)
         if not running:
             return
         future = ended.get()
-        yield running.pop(future), _outcome(future.result)
+        yield running.pop(future), _result_or_error(future.result)
 
 
-def _apply(function: Callable, arguments: tuple) -> Any:
-    return function(*arguments)
+def _open_and_call(_: None, parcel: Parcel[Callable[[], Result]]) -> Result:
+    return parcel.open()()
 
 
 def _reporting(results: Generator, task: str, total: int) -> Iterator:
@@ -192,7 +200,8 @@ def _reporting(results: Generator, task: str, total: int) -> Iterator:
             yield result
 
 
-def _alone(function: Callable, item: object, shared: object, listener: Listener | None = None) -> Any:
+def _serially(function: Callable, item: object, shared: object, listener: Listener | None = None) -> Any:
+    """A worker's call, whose inner work gets no workers of its own."""
     with _running_on(_SERIAL), listening(listener):
         return function(shared, item)
 
@@ -202,34 +211,36 @@ def _silenced(executor: _Executor) -> AbstractContextManager:
     return nullcontext() if executor is _SERIAL else listening(None)
 
 
-def _inline(function: Callable, shared: object, executor: _Executor, item: object) -> Any:
-    with _silenced(executor):
-        return function(shared, item)
-
-
-def _on_threads(function: Callable, shared: object, items: list, threads: int) -> Generator:
+def _in_background(calls: list[Callable], executor: _Executor) -> Generator:
+    """`in_threads` from another thread, so that this one is free to hand on results and to cancel."""
     cancelled = Event()
 
     def stop_if_cancelled(_: Progress) -> None:
         if cancelled.is_set():
             raise CancelledError
 
-    pool = ThreadPoolExecutor(threads, "footfall")
+    def settle(place: int) -> None:
+        if not cancelled.is_set():
+            try:
+                futures[place].set_result(context.copy().run(calls[place], stop_if_cancelled))
+            except BaseException as error:
+                futures[place].set_exception(error)
+
+    futures = [Future[Any]() for _ in calls]
+    with _running_on(executor):
+        context = copy_context()
+    thread = Thread(target=context.copy().run, args=(in_threads, settle, range(len(calls))), name="footfall")
+    thread.start()
     try:
-        pending = deque(
-            pool.submit(copy_context().run, _alone, function, item, shared, stop_if_cancelled)
-            for item in items
-        )
-        while pending:
-            yield pending.popleft().result()
+        yield from (future.result() for future in futures)
     finally:
         cancelled.set()
-        pool.shutdown(cancel_futures=True)
+        thread.join()
 
 
 @cache
-def _inbox(helper: int) -> SimpleQueue:
-    """Start a helper thread that lasts as long as the process."""
+def _inbox(number: int) -> SimpleQueue:
+    """Start a thread of the pool, which lasts as long as the process."""
     inbox: SimpleQueue = SimpleQueue()
 
     def help_once(work: Callable[[], None], claim: Lock) -> None:
@@ -242,7 +253,7 @@ def _inbox(helper: int) -> SimpleQueue:
         while True:
             help_once(*inbox.get())
 
-    Thread(target=serve, name=f"footfall-{helper}", daemon=True).start()
+    Thread(target=serve, name=f"footfall-{number}", daemon=True).start()
     return inbox
 
 
@@ -251,25 +262,28 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function(item)` for each item, on local threads. For short calls that release the GIL."""
-    todo = deque(enumerate(items))
-    helpers = min(thread_count(), len(todo)) - 1
-    if helpers < 1:
-        return [function(item) for _, item in todo]
+    """`function(item)` for each item, on this thread and the pool's. For calls that release the GIL.
+
+    A simulated day makes several of these, so the pool is leaner than a `ThreadPoolExecutor`.
+    """
+    todo = list(items)
+    others = min(thread_count(), len(todo)) - 1
+    if others < 1:
+        return [function(item) for item in todo]
     results: list[Any] = [None] * len(todo)
     errors: list[BaseException] = []
-    todo.extend([(-1, todo[0][1])] * (helpers + 1))  # a stop mark for each thread
+    places = deque([*range(len(todo)), *[None] * (others + 1)])  # then a stop mark for each thread
 
     def work() -> None:
         try:
-            while not errors and (job := todo.popleft())[0] >= 0:
-                results[job[0]] = function(job[1])
+            while not errors and (place := places.popleft()) is not None:
+                results[place] = function(todo[place])
         except BaseException as error:
             errors.append(error)
 
-    claims = [Lock() for _ in range(helpers)]
-    for helper, claim in enumerate(claims):
-        _inbox(helper).put((work, claim))
+    claims = [Lock() for _ in range(others)]
+    for number, claim in enumerate(claims):
+        _inbox(number).put((work, claim))
     token = _current.set(_SERIAL)
     try:
         work()

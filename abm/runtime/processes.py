@@ -2,19 +2,26 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from importlib import import_module
+from multiprocessing import current_process
 from multiprocessing.connection import Connection, Pipe
-from queue import SimpleQueue
-from threading import Thread
+from threading import Lock, Thread, local
+from time import monotonic
 from typing import Any
 
-from loky import BrokenProcessPool, ProcessPoolExecutor
+from abm.runtime.registry import Parcel, users_classes
 
+START_SECONDS = 1.0  # about what a process takes to start
+MOST_JOINING = 7  # each holds its own copy of the libraries and the market, about 0.3 GB
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # or loky takes a large job for a leak, and restarts
+
+_NOTHING = object()
+_shared: Any = None  # in a worker: what its calls share
 
 
 def _serve(lifeline: Connection, module: str) -> None:
@@ -31,40 +38,108 @@ def _serve(lifeline: Connection, module: str) -> None:
         import_module(module)
 
 
-@contextmanager
-def worker_processes(count: int, module: str) -> Iterator[Callable[[Callable[[], Any]], Future]]:
-    """Gives a function that submits a call. The workers import `module` while the caller gets ready."""
-    lifeline, held = Pipe(duplex=False)
-    started: list[ProcessPoolExecutor] = []
-    idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
+def _run(call: Callable[[Any], Any], parcel: Parcel | None) -> Any:
+    global _shared
+    if parcel:
+        _shared = parcel.open()
+    return call(_shared)
 
-    def start() -> ProcessPoolExecutor:
-        # A pool of one each, so that a crash takes only its own call with it.
-        worker = ProcessPoolExecutor(1, initializer=_serve, initargs=(lifeline, module), env=_ENVIRONMENT)
-        started.append(worker)
-        worker.submit(int)
-        return worker
 
-    def call_apart(call: Callable[[], Any]) -> Any:
-        worker = idle.get()
+class Processes:
+    """Up to `count` workers, which start as calls arrive and first import the module `preload`.
+
+    Each is a loky pool of one, fed by a thread of its own, so that a crash takes only its own call with it.
+    A call can be cancelled until a worker that has finished starting takes it.
+    """
+
+    def __init__(self, count: int, preload: str) -> None:
+        self._preload = preload
+        self._lifeline, self._held = Pipe(duplex=False)
+        self._started: list[Any] = []
+        self._starting = Lock()
+        self._own = local()  # a thread's worker, and the shared object that it holds
+        self._threads = ThreadPoolExecutor(count, "footfall", initializer=self._start)
+
+    def submit(self, call: Callable[[Any], Any], shared: object = None) -> Future:
+        """`call(shared)`. A worker is sent `shared` only when it differs from that of its last call."""
+        return self._threads.submit(self._call, call, shared)
+
+    def _start(self) -> None:
+        from loky import ProcessPoolExecutor
+
+        with suppress(Exception):  # its first call then fails
+            with self._starting:
+                if self._held.closed:
+                    return
+                arguments = self._lifeline, self._preload
+                worker = ProcessPoolExecutor(1, initializer=_serve, initargs=arguments, env=_ENVIRONMENT)
+                self._started.append(worker)
+                self._own.worker, self._own.shared = worker, _NOTHING
+                ready = worker.submit(int)
+            ready.result()
+
+    def _call(self, call: Callable[[Any], Any], shared: object) -> Any:
+        own = self._own
+        parcel = None if own.shared is shared else Parcel(shared)
+        own.shared = _NOTHING  # until it is known to have arrived
         try:
-            return worker.submit(call).result()
-        except BrokenProcessPool:
-            if not held.closed:
-                worker = start()
+            result = own.worker.submit(_run, call, parcel).result()
+        except BrokenExecutor:
+            self._start()
             raise ChildProcessError("its process died, perhaps for lack of memory") from None
-        finally:
-            idle.put(worker)
+        own.shared = shared
+        return result
 
-    threads = ThreadPoolExecutor(count, "footfall")
-    try:
-        for _ in range(count):
-            idle.put(start())
-        yield lambda call: threads.submit(call_apart, call)
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        for worker in started:
-            worker.shutdown(kill_workers=True)
-        held.close()
-        threads.shutdown()
-        lifeline.close()
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._starting:
+            for worker in self._started:
+                worker.shutdown(kill_workers=True)
+            self._held.close()
+        self._threads.shutdown()
+        self._lifeline.close()
+
+
+class WorkSharing:
+    """Lets processes join in on the caller's work, once that has lasted long enough to repay their start.
+
+    The caller never waits for one to start, and does again whatever one of them fails at.
+    """
+
+    def __init__(self, most: int) -> None:
+        # A daemon may have no children, and a user's class might read state that only this process has.
+        self._most = 0 if current_process().daemon or users_classes() else min(most, MOST_JOINING)
+        self._joining_at = monotonic() + START_SECONDS
+        self._processes: Processes | None = None
+
+    def share(self, here: Callable, there: Callable, shared: object, items: list, preload: str) -> Generator:
+        """Yield each item's result in order, from `here(item)` or from a worker's `there(item)(shared)`."""
+        todo = deque(items)
+        while len(todo) == 1 or (todo and not (self._most and monotonic() >= self._joining_at)):
+            yield here(todo.popleft())
+        if not todo:
+            return
+        self._processes = processes = self._processes or Processes(self._most, preload)
+        items = list(todo)
+        futures = [Future[Any](), *(processes.submit(there(item), shared) for item in items[1:])]
+        unclaimed = (place for place, future in enumerate(futures) if future.cancel())
+        done_here = {}
+        try:
+            for place, future in enumerate(futures):
+                while not future.done() and (spare := next(unclaimed, None)) is not None:
+                    with suppress(Exception):  # it fails again in its turn, after any earlier item's error
+                        done_here[spare] = here(items[spare])
+                if future.cancelled():
+                    yield done_here.pop(place) if place in done_here else here(items[place])
+                elif future.exception():
+                    self._most = 0
+                    deque(unclaimed, maxlen=0)  # takes back the rest
+                    yield here(items[place])
+                else:
+                    yield future.result()
+        finally:
+            deque(unclaimed, maxlen=0)
+
+    def close(self) -> None:
+        if self._processes:
+            self._processes.close()

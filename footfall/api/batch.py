@@ -15,10 +15,9 @@ import pandas as pd
 
 from abm.io.documents import validate
 from abm.runtime.errors import InputError
-from abm.runtime.executor import each_apart, saving_to
+from abm.runtime.executor import in_processes, saving_to
 from abm.runtime.files import write_atomically
 from abm.runtime.progress import report_progress
-from abm.terms import TERMS
 from calibration.data import DataSpec, Source, load_source
 from calibration.job import Job
 from calibration.matrix import Matrix, MatrixJob
@@ -85,7 +84,7 @@ class BatchRun:
         if self.folder:
             self._prepare(self.folder, resume)
         self._report_progress()
-        with closing(each_apart(_fit, self._tasks(), len(self.pending))) as finished:
+        with closing(in_processes(self._tasks(), len(self.pending), preload=__name__)) as finished:
             for each, result in finished:
                 self._finish(each, result)
         self._report_progress()
@@ -147,7 +146,7 @@ class BatchRun:
             self._sources[log] = load_source(spec.model_copy(update={"category": None}))
         return self._sources[log]
 
-    def _tasks(self) -> Iterator[tuple[_Pending, tuple]]:
+    def _tasks(self) -> Iterator[tuple[_Pending, Callable[[], Result]]]:
         """Made as the workers need them. The costliest go first, so that the workers finish together."""
         for log in dict.fromkeys(each.log for each in self.pending):
             jobs = [each for each in self.pending if each.log == log]
@@ -165,8 +164,7 @@ class BatchRun:
                     continue
                 for each in sorted(group, key=lambda each: -len(each.job.wanted_terms)):
                     folder = (self.folder.checkpoints / each.outcome.job).resolve() if self.folder else None
-                    work = saving_to(folder, partial(fit_job, dataset, _without_tables(each.job)))
-                    yield each, (work, dict(TERMS))
+                    yield each, saving_to(folder, partial(fit_job, dataset, _without_tables(each.job)))
 
     def _fail(self, jobs: list[_Pending], error: Exception) -> None:
         if is_disk_full(error):
@@ -218,8 +216,3 @@ def _without_tables(job: Job) -> Job:
     """A worker needs its own category only, and not a whole log that was given as a DataFrame."""
     emptied = {name: table[:0] for name, table in job.data if isinstance(table, pd.DataFrame)}
     return job.model_copy(update={"data": job.data.model_copy(update=emptied)})
-
-
-def _fit(work: Callable[[], Result], terms: dict[str, Any]) -> Result:
-    TERMS.update(terms)  # another process has not seen the user's own
-    return work()

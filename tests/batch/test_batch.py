@@ -1,11 +1,12 @@
 import json
 import os
+from functools import partial
 
 import pandas as pd
 import pytest
 
 import footfall
-from abm.runtime.executor import each_apart, using
+from abm.runtime.executor import in_processes, using
 from calibration.data.source import Source
 from footfall.api.calibrate import load_job
 from footfall.examples import examples_folder
@@ -71,7 +72,7 @@ def test_a_worker_that_dies_takes_only_its_own_call():
         return os._exit(1) if number == 1 else os.getpid()
 
     with using(workers=2):
-        results = dict(each_apart(work, ((number, (number,)) for number in range(4)), 4))
+        results = dict(in_processes(((number, partial(work, number)) for number in range(4)), 4))
     assert isinstance(results.pop(1), ChildProcessError)
     assert results.keys() == {0, 2, 3}
     for process in results.values():
