@@ -1,4 +1,4 @@
-"""The manual's commands and code run, and so does every example."""
+"""The manual's commands and code run, as do those of release 0.1.0, and every example."""
 
 import json
 import re
@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import jsonschema
 import pytest
@@ -14,15 +15,26 @@ import yaml
 from typer.testing import CliRunner
 
 import footfall
-from abm.events.base import EVENTS
-from abm.terms import TERMS
 from docs.generate import generated
 from footfall.cli import cli
+from tests.registries import restored
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = sorted((ROOT / "scenarios").rglob("*.yaml"))
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+RELEASED_PAGES = sorted((ROOT / "tests" / "stored" / "manual_0_1_0").glob("*.md"))
+NAMED_IN_RELEASED_PROSE = [
+    "abm.learning.beliefs",
+    "abm.ragged.Ragged",
+    "abm.values.Closeness",
+    "abm.values.Sparse",
+    "abm.values.Table",
+    "footfall.app",
+    "footfall.cli.main",
+    "footfall.diagnose",
+    "footfall.rank_cuisines",
+]
 
 
 def run_command(line):
@@ -36,19 +48,17 @@ def run_command(line):
 def examples_here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     footfall.init()
-    before = [(registry, dict(registry)) for registry in (TERMS, EVENTS)]
-    yield
-    for registry, entries in before:
-        registry.clear()
-        registry.update(entries)
+    with restored():
+        yield
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda page: page.name
-)
-def test_a_page_runs_from_top_to_bottom(page, examples_here):
+def blocks_of(page):
+    return BLOCK.findall(page.read_text())
+
+
+def run_blocks(blocks):
     names = {}
-    for number, (language, code) in enumerate(BLOCK.findall(page.read_text())):
+    for number, (language, code) in enumerate(blocks):
         if language == "python":
             script = Path(f"block_{number}.py")
             script.write_text(code)
@@ -60,6 +70,45 @@ def test_a_page_runs_from_top_to_bottom(page, examples_here):
             Path(named[1]).write_text(code)
         else:
             assert isinstance(yaml.safe_load(code), dict)
+
+
+@pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)), ids=lambda page: page.name)
+def test_a_page_runs_from_top_to_bottom(page, examples_here):
+    run_blocks(blocks_of(page))
+
+
+def builds_on(block, earlier):
+    """Python blocks share their names. Any block may use a file or a folder that an earlier one wrote."""
+    written = re.findall(r"""(?:\A# |-o |out="|\.save\("|\.to_csv\(")([\w.]+)""", earlier[1])
+    uses_a_file = any(re.search(rf"\b{re.escape(name)}\b", block[1]) for name in written)
+    return uses_a_file or block[0] == earlier[0] == "python" or earlier[1].startswith("footfall init")
+
+
+def outdated_part(page):
+    """The released blocks that today's manual lacks, those that build on them, and all that these need."""
+    blocks, current = blocks_of(page), {block for each in PAGES for block in blocks_of(each)}
+    part = []
+    for block in blocks:
+        if block not in current or any(builds_on(block, earlier) for earlier in part):
+            part.append(block)
+    for number in reversed(range(len(blocks))):
+        if any(later in part and builds_on(later, blocks[number]) for later in blocks[number + 1 :]):
+            part.append(blocks[number])
+    return [block for block in blocks if block in part]
+
+
+@pytest.mark.parametrize("page", list(filter(outdated_part, RELEASED_PAGES)), ids=lambda page: page.name)
+def test_a_released_page_still_runs(page, examples_here):
+    run_blocks(outdated_part(page))
+
+
+def test_the_released_import_paths_still_lead_somewhere():
+    code = "\n".join(code for page in RELEASED_PAGES for kind, code in blocks_of(page) if kind == "python")
+    imports = re.findall(r"^from ((?:abm|calibration|footfall)\S*) import (.+)", code, re.MULTILINE)
+    imported = [f"{module}.{name}" for module, names in imports for name in names.split(", ")]
+    assert "calibration.data.load_dataset" in imported
+    for path in {*imported, *re.findall(r"\bfootfall\.\w+", code), *NAMED_IN_RELEASED_PROSE}:
+        assert resolve_name(path) is not None
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
