@@ -2,94 +2,18 @@
 
 It takes its inputs from a `Market` (products, consumers, ideal points, links) and shares no formula with the
 engine. With `keyed=True` it must make the engine's very choices. Otherwise it is the speed baseline.
+`oracle_full.py` adds the other terms of the default fit, and demand.
 """
 
 from collections import Counter
 from itertools import groupby
-from math import exp, log
+from math import log
 from typing import NamedTuple
 
 import mesa
 import numpy as np
 
-from abm.runtime.draws import stream
-
-WORD = 2**64 - 1
-
-
-def split_mix(key):
-    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9 & WORD
-    key = (key ^ key >> 27) * 0x94D049BB133111EB & WORD
-    return key ^ key >> 31
-
-
-def between_0_and_1(key):
-    return ((key >> 12) + 0.5) / 2**52
-
-
-class OrdinaryLuck:
-    """Draws from one generator, as most Mesa models do."""
-
-    def __init__(self, model):
-        self.model, self.rates = model, np.array([shopper.rate for shopper in model.shoppers])
-
-    def visits(self):
-        counts = self.model.rng.poisson(self.rates)
-        return [
-            (self.model.shoppers[row], None) for row in np.repeat(np.arange(len(counts)), counts).tolist()
-        ]
-
-    def trembles(self, visit, chance):
-        return self.model.random.random() < chance
-
-    def one_of(self, visit, products):
-        return self.model.random.choice(products)
-
-    def logit(self, visit, utility, products):
-        running = np.exp(utility - utility.max()).cumsum()
-        return running.searchsorted(self.model.random.random() * running[-1])
-
-    def latest(self, products):
-        return products[-1]
-
-
-class KeyedLuck:
-    """The engine's draws, worked out one at a time."""
-
-    def __init__(self, model, replicate):
-        self.model, self.replicate = model, replicate
-
-    def visits(self):
-        market, visits = self.model.market, []
-        today = int(stream(market.scenario.seed, self.replicate, "day", self.model.day))
-        for shopper, key in zip(self.model.shoppers, market.population.keys.tolist(), strict=True):
-            root = split_mix(key ^ today)
-            count, chance = 0, exp(-shopper.rate)
-            at_most = chance
-            while between_0_and_1(root) > at_most:
-                count += 1
-                visits.append((shopper, split_mix(root + count * 0x9E3779B97F4A7C15 & WORD)))
-                chance *= shopper.rate / count
-                at_most += chance
-        return visits
-
-    def trembles(self, visit, chance):
-        return between_0_and_1(split_mix(visit ^ int(stream("trembling hand")))) < chance
-
-    def _per_product(self, visit, products):
-        salt = np.uint32(split_mix(visit ^ int(stream("product draws"))) % 2**32)
-        bits = (self.model.market.product_keys[products] ^ salt) * np.uint32(0x85EBCA6B)
-        return ((bits ^ bits >> 13) * np.uint32(0xC2B2AE35) + 0.5) / 2**32
-
-    def one_of(self, visit, products):
-        return products[self._per_product(visit, products).argmin()]
-
-    def logit(self, visit, utility, products):
-        return (utility - np.log(-np.log(1 - self._per_product(visit, products)))).argmax()
-
-    def latest(self, products):
-        today, keys = int(stream("latest of a day", self.model.day)), self.model.market.product_keys
-        return max(products, key=lambda product: split_mix(int(keys[product]) ^ today))
+from tests.oracle_draws import KeyedDraws, OrdinaryDraws
 
 
 class Rule:
@@ -103,6 +27,7 @@ class Rule:
         self.logit = behavior.choice == "logit"
         self.memory_half_life = behavior.model_extra.get("memory_half_life", 60)
         self.social_half_life = behavior.model_extra.get("social_half_life", 30)
+        self.popularity_half_life = behavior.model_extra.get("popularity_half_life", 50)
 
 
 class Offer(NamedTuple):
@@ -115,10 +40,8 @@ class Shopper(mesa.Agent):
     def __init__(self, model, row):
         super().__init__(model)
         market, population = model.market, model.market.population
-        self.store, self.segment = (
-            market.stores[market.home_store[row]],
-            market.segments[population.segment[row]],
-        )
+        self.store = market.stores[market.home_store[row]]
+        self.segment = market.segments[population.segment[row]]
         self.local, self.rule = int(population.local[row]), model.rules[self.segment]
         self.rate = population.purchase_rate[row] / market.scenario.step_days
         self.learns_taste = model.market.ideal_points.given is None
@@ -158,14 +81,14 @@ class Shopper(mesa.Agent):
         return utility
 
     def choose(self, visit, offer):
-        luck = self.model.luck
-        if luck.trembles(visit, self.rule.tremble):
-            return luck.one_of(visit, offer.on_sale)
+        draws = self.model.draws
+        if draws.trembles(visit, self.rule.tremble):
+            return draws.one_of(visit, offer.on_sale)
         utility = self.utility(offer)
         if self.rule.logit:
-            return luck.logit(visit, utility, self.model.products)
+            return draws.logit(visit, utility, self.model.products)
         best = (utility == utility[utility.argmax()]).nonzero()[0]
-        return best[0] if len(best) == 1 else luck.one_of(visit, best)
+        return best[0] if len(best) == 1 else draws.one_of(visit, best)
 
     def remember(self, basket):
         self.memory = self.recall()
@@ -173,7 +96,7 @@ class Shopper(mesa.Agent):
             self.memory[product] += 1
             self.bought[product] += 1
         self.baskets.append(basket)
-        self.latest, self.latest_day = self.model.luck.latest(basket), self.model.day
+        self.latest, self.latest_day = self.model.draws.latest(basket), self.model.day
 
     def refine_taste(self, basket):
         for product in basket if self.learns_taste else ():
@@ -184,20 +107,21 @@ class Shopper(mesa.Agent):
 class PlainMarket(mesa.Model):
     """`purchases` gains (day, consumer row, product row, price). `behavior` changes keys of that section."""
 
+    shopper_class = Shopper
+
     def __init__(self, market, keyed=False, replicate=0, behavior=None):
         super().__init__(rng=market.scenario.seed + replicate)
         self.market, self.day, self.purchases = market, 0, []
         scenario, catalog = market.scenario, market.catalog
         base = scenario.behavior.model_copy(update=behavior)
-        self.rules = {name: Rule(s.over(base)) for name, s in scenario.segments.items()} or {
-            "all": Rule(base)
-        }
+        behaviors = {name: segment.over(base) for name, segment in scenario.segments.items()} or {"all": base}
+        self.rules = {name: Rule(behavior) for name, behavior in behaviors.items()}
         self.products = np.arange(len(catalog))
         self.positions = np.ascontiguousarray(catalog.space.positions.T, float)
         self.brand = catalog.table["brand"].factorize()[0] if "brand" in catalog.table else None
-        self.shoppers = [Shopper(self, row) for row in range(len(market.population))]
+        self.shoppers = [self.shopper_class(self, row) for row in range(len(market.population))]
         self._link()
-        self.luck = KeyedLuck(self, replicate) if keyed else OrdinaryLuck(self)
+        self.draws = KeyedDraws(self, replicate) if keyed else OrdinaryDraws(self)
         self._offers = {}
 
     def _link(self):
@@ -212,8 +136,21 @@ class PlainMarket(mesa.Model):
             total = sum(weight for _, weight in links) or 1
             shopper.neighbours = [(other, weight / total) for other, weight in links]
 
-    def shelf(self, store, segment):
-        """Today's price, promotion and availability of every product."""
+    def events(self, store, segment):
+        """Those that run here today, each with the products that it touches."""
+        scenario, catalog = self.market.scenario, self.market.catalog
+        step = self.day // scenario.step_days + 1
+        for event in sorted(scenario.events, key=lambda event: event.start):
+            named = [event.product["product"]] if getattr(event, "product", None) else event.products
+            hit = catalog.ids.isin(named or catalog.ids)
+            if event.brand:
+                hit &= catalog.table["brand"].isin(event.brand).to_numpy()
+            here = store in (event.stores or [store]) and segment in (event.segments or [segment])
+            if here and event.start <= step <= (event.end or step):
+                yield event, hit
+
+    def shelf(self, store, events):
+        """The price, promotion and availability of every product."""
         scenario, catalog = self.market.scenario, self.market.catalog
         regular, available = catalog.price.copy(), catalog.listed.copy()
         if own := scenario.stores.get(store):
@@ -221,21 +158,14 @@ class PlainMarket(mesa.Model):
             if own.products is not None:
                 available = catalog.ids.isin([*own.products, *own.prices])
         discount, promoted, delisted = np.zeros((3, len(catalog)))
-        step = self.day // scenario.step_days + 1
-        for event in sorted(scenario.events, key=lambda event: event.start):
-            named = [event.product["product"]] if getattr(event, "product", None) else event.products
-            hit = catalog.ids.isin(named or catalog.ids)
-            if event.brand:
-                hit &= catalog.table["brand"].isin(event.brand).to_numpy()
-            runs = event.start <= step <= (event.end or step)
-            runs &= store in (event.stores or [store]) and segment in (event.segments or [segment])
+        for event, hit in events:
             if event.kind == "launch":
-                available[hit] = runs
-            elif runs and event.kind == "price":
+                available[hit] = True
+            elif event.kind == "price":
                 regular[hit] = event.price or regular[hit] * (1 + event.change)
-            elif runs and event.kind == "promotion":
+            elif event.kind == "promotion":
                 discount[hit], promoted[hit] = np.maximum(discount[hit], event.discount), 1
-            elif runs and event.kind == "delist":
+            elif event.kind == "delist":
                 delisted[hit] = 1
         return regular * (1 - discount), promoted, available & (delisted == 0)
 
@@ -249,14 +179,14 @@ class PlainMarket(mesa.Model):
     def todays_offer(self, shopper, store):
         place = store, shopper.segment, shopper.local
         if place not in self._offers:
-            self._offers[place] = self.offer(shopper, self.shelf(store, shopper.segment))
+            self._offers[place] = self.offer(shopper, self.shelf(store, self.events(store, shopper.segment)))
         return self._offers[place]
 
     def step(self):
         self._offers = {}
         for _ in range(self.market.scenario.step_days):
             baskets = {}
-            for shopper, visit in self.luck.visits():
+            for shopper, visit in self.draws.visits():
                 offer = self.todays_offer(shopper, shopper.store)
                 if len(offer.on_sale):
                     product = int(shopper.choose(visit, offer))
