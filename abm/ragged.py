@@ -8,6 +8,7 @@ from abm.runtime.kernels import AHEAD, kernel, prefetch
 
 _START, _COUNT, _ROOM = range(3)
 _FIRST_ROOM = 8
+_LINE = 16  # float32s in a cache line
 
 
 class Entries(NamedTuple):
@@ -45,7 +46,7 @@ class Ragged:
 
     def _repack(self, spare: int) -> None:
         counts = self._head[:, _COUNT]
-        room = counts + counts // 2 + 6 * (counts > 0)
+        room = counts + counts // 2 + 6 * (counts > 0)  # geometric growth, so that repacking is rare
         self._used = int(room.sum())
         arena = np.zeros((2 * self._used + spare, self.arena.shape[1]), np.float32)
         _move_all(self._head, self.arena, arena, room.astype(np.int32))
@@ -65,14 +66,15 @@ def _extents(head: np.ndarray, owners: np.ndarray) -> tuple:
 
 @kernel
 def _read(head: np.ndarray, arena: np.ndarray, owners: np.ndarray, first: int, last: int) -> tuple:
-    (starts, counts, total), width = _extents(head, owners), arena.shape[1]
+    starts, counts, total = _extents(head, owners)
+    width = arena.shape[1]
     edges = np.zeros(len(owners) + 1, np.int64)
     rows = np.empty(total, np.uint32)
     key = np.empty(total, np.int32)
     kept = np.uint64(0)
     for i in range(len(owners)):
         for line in range(3):
-            prefetch(arena, starts[i + AHEAD] * width + 16 * line)
+            prefetch(arena, starts[i + AHEAD] * width + _LINE * line)
         for row in range(np.uint64(starts[i]), np.uint64(starts[i] + counts[i])):
             found = np.int32(arena[row, 0])
             rows[kept], key[kept] = row, found - first
@@ -117,7 +119,7 @@ def _find(
     starts = _extents(head, owners)[0]
     for i in range(done, len(owners)):
         for line in range(3):
-            prefetch(arena, starts[i + AHEAD] * arena.shape[1] + 16 * line)
+            prefetch(arena, starts[i + AHEAD] * arena.shape[1] + _LINE * line)
         owner, key = np.uint32(owners[i]), np.float32(keys[i])
         start, count = head[owner, _START], head[owner, _COUNT]
         place = count

@@ -1,6 +1,6 @@
-"""The choice rules: `max`, and `logit` as the maximum after a Gumbel draw per product.
+"""The choice rules: `max`, and `logit` as the maximum after a Gumbel draw per product (Gumbel-max).
 
-Each product's draw is keyed by its id, so a change to one product moves only the choices that involve it.
+Draws are keyed by product id (common random numbers), so a change moves only the choices that involve it.
 """
 
 from collections.abc import Sequence
@@ -15,13 +15,18 @@ from abm.values import Form, Table, Values, add_rows
 
 ABSENT = np.float32(-1e30)  # the utility of a product that is not on the shelf
 NOTHING = -1
-_PRESENT = np.float32(-1e29)
-_LOWEST, _UNLUCKY = np.int32(-(2**31)), np.int64(2**62)
+_PRESENT = np.float32(-1e29)  # above ABSENT, whatever the terms have added to that
+_LOWEST = np.int32(-(2**31))  # as a rank; it is also a float32's sign bit
+_NO_DRAW = np.int64(2**62)  # above any 32-bit draw with a 24-bit column after it
+_BIAS, _MANTISSA = 127, 23  # a float32 x has bits of 2^23 × (log2 x + 127), or a little less
+_SLACK = 2e-3  # widens a bound by more than float32 rounds a number near 100
+_LOG_PER_BIT = np.float32(np.log(2) / 2**_MANTISSA)
+_LOG_OFFSET = np.float32((31 + _BIAS) * np.log(2) + _SLACK)  # for a draw of 31 bits
 _CELLS = 1 << 17  # utilities in the making stay in the L2 cache
 _TILE_CELLS = 1 << 15  # and a smaller part of it, where one kernel does it all
 _FUSED_FROM = 1 << 18  # cells in a block
 _FUSED_FORMS = 4  # longer mixes seldom recur, and each takes seconds to compile
-_EXP_SERIES = tuple(np.float32(1 / factorial(power)) for power in range(7, -1, -1))
+_EXP_SERIES = tuple(np.float32(1 / factorial(power)) for power in range(7, -1, -1))  # Taylor's, for Horner
 _PRODUCT_DRAWS = stream("product draws")
 
 
@@ -31,7 +36,8 @@ class Utility:
     def __init__(
         self, absent: Table, values: Sequence[Values], coefficients: np.ndarray, mode: np.ndarray
     ) -> None:
-        by_term, mode = coefficients.T.astype(np.float32, order="C"), mode.astype(np.intp)
+        by_term = coefficients.T.astype(np.float32, order="C")
+        mode = mode.astype(np.intp)
         shelves, self.width = absent.values.shape
         few = len(coefficients) * shelves <= len(mode)
         # Terms that only depend on the shelf are summed once per shelf, not once per occasion.
@@ -69,17 +75,11 @@ class Utility:
             return pick(self(), logit, keys, product_keys)
         if len(keys) * self.width < _FUSED_FROM or not 0 < len(self._weighted) <= _FUSED_FORMS:
             return np.concatenate([pick(self(r), logit[r], keys[r], product_keys) for r in self.pieces()])
-        weighted = tuple(self._weighted)
-        return _sum_and_pick(self._base, self._row, weighted, logit, keys, product_keys, _PRODUCT_DRAWS)
-
-
-def pick(utility: np.ndarray, logit: np.ndarray, keys: np.ndarray, product_keys: np.ndarray) -> np.ndarray:
-    """The column that each occasion chooses, or NOTHING from an empty shelf. Ties break at random."""
-    return _pick(utility, logit, keys, product_keys, _PRODUCT_DRAWS)
+        return _sum_and_pick(self._base, self._row, tuple(self._weighted), logit, keys, product_keys)
 
 
 def probabilities(utility: np.ndarray, logit: bool) -> np.ndarray:
-    """The chance that `pick` gives each column."""
+    """The chance that `pick` gives each column: the softmax, or equal parts for the highest."""
     top = np.maximum(utility.max(axis=1, keepdims=True), _PRESENT)
     if logit:
         shares = utility - top
@@ -91,9 +91,8 @@ def probabilities(utility: np.ndarray, logit: bool) -> np.ndarray:
 
 
 def inclusive_value(utility: np.ndarray, logit: np.ndarray) -> np.ndarray:
-    """What the whole shelf is worth: the expected best utility, up to a constant."""
-    count = len(utility)
-    return to_probabilities(utility.copy(), np.full(count, logit), np.ones(count, np.float32))
+    """What the whole shelf is worth: the expected best utility up to a constant, or logit's log-sum."""
+    return to_probabilities(utility.copy(), np.full(len(utility), logit), np.ones(len(utility), np.float32))
 
 
 @summing_kernel
@@ -104,13 +103,14 @@ def to_probabilities(utility: np.ndarray, logit: np.ndarray, total: np.ndarray) 
         row, rank, mass = utility[i], _LOWEST, 0.0
         for j in range(len(row)):
             rank = max(rank, _rank(row[j]))
-        best = np.int32(-rank | _LOWEST if rank < 0 else rank).view(np.float32)
+        best = np.int32(-rank | _LOWEST if rank < 0 else rank).view(np.float32)  # undoes `_rank`
         top = max(best, _PRESENT)
         for j in range(len(row)):
             row[j] = _exp(row[j] - top) if logit[i] else np.float32(row[j] == top)
             mass += row[j]
         mass = max(mass, 1.0)
-        worth[i], scale = best + logit[i] * np.log(mass), np.float32(total[i] / mass)
+        worth[i] = best + logit[i] * np.log(mass)
+        scale = np.float32(total[i] / mass)
         for j in range(len(row)):
             row[j] *= scale
     return worth
@@ -118,13 +118,14 @@ def to_probabilities(utility: np.ndarray, logit: np.ndarray, total: np.ndarray) 
 
 @kernel
 def _exp(x: np.float32) -> np.float32:
-    """For x up to 0, to seven digits. It vectorises, which the C library's does not."""
-    twos = max(x, np.float32(-61)) * np.float32(1 / np.log(2))
+    """For x up to 0, to seven digits, as 2^whole × exp(rest). It vectorises, unlike the C library's."""
+    twos = max(x, np.float32(-61)) * np.float32(1 / np.log(2))  # e^-60 is as good as 0, and not subnormal
     whole = np.rint(twos)
     rest, series = (twos - whole) * np.float32(np.log(2)), np.float32(0)
     for coefficient in _EXP_SERIES:
         series = series * rest + coefficient
-    return series * np.int32(np.int32(whole) + 127 << 23).view(np.float32) if x > -60 else np.float32(0)
+    power = np.int32(np.int32(whole) + _BIAS << _MANTISSA).view(np.float32)
+    return series * power if x > -60 else np.float32(0)
 
 
 @kernel
@@ -137,14 +138,9 @@ def _add_by_mode(base: np.ndarray, coefficient: np.ndarray, values: np.ndarray) 
 
 @kernel
 def _sum_and_pick(
-    base: np.ndarray,
-    row: np.ndarray,
-    weighted: tuple,
-    logit: np.ndarray,
-    keys: np.ndarray,
-    product_keys: np.ndarray,
-    purpose: np.uint64,
+    base: np.ndarray, row: np.ndarray, forms: tuple, logit: np.ndarray, keys: np.ndarray, products: np.ndarray
 ) -> np.ndarray:
+    """`pick`, a tile of occasions at a time. `forms` come with their weights, and `products` are keys."""
     width = base.shape[1]
     chosen, height = np.empty(len(row), np.int32), max(8, _TILE_CELLS // width)
     tile = aligned(height * width, np.float32).reshape(height, width)
@@ -154,9 +150,9 @@ def _sum_and_pick(
             at = row[first + i]
             for j in range(width):
                 utility[i, j] = base[at, j]
-        for pair in literal_unroll(weighted):
+        for pair in literal_unroll(forms):
             add_rows(pair[0], utility, pair[1], rows)
-        for i, column in enumerate(_pick(utility, logit[rows], keys[rows], product_keys, purpose)):
+        for i, column in enumerate(pick(utility, logit[rows], keys[rows], products)):
             chosen[first + i] = column
     return chosen
 
@@ -178,23 +174,25 @@ def _rank(value: np.float32) -> np.int32:
 @kernel
 def _gumbel_ceiling(bits: np.uint32) -> np.float32:
     """A Gumbel draw -log(-log(1 - v)) is at most -log(v), and a float's bits are nearly its logarithm."""
-    half = np.float32(np.int32(bits >> np.uint32(1)))
-    return np.float32(109.519) - np.float32(np.float32(half).view(np.int32)) * np.float32(8.262958e-8)
+    half = np.float32(np.int32(bits >> np.uint32(1)))  # v × 2^31
+    return _LOG_OFFSET - np.float32(np.float32(half).view(np.int32)) * _LOG_PER_BIT
 
 
 @kernel
-def _pick(
-    utility: np.ndarray, logit: np.ndarray, keys: np.ndarray, product_keys: np.ndarray, purpose: np.uint64
-) -> np.ndarray:
-    """Rough ranks, with the column in their low bits, rule out all but a product or two at little cost."""
+def pick(utility: np.ndarray, logit: np.ndarray, keys: np.ndarray, product_keys: np.ndarray) -> np.ndarray:
+    """The column that each occasion chooses, or NOTHING from an empty shelf. Ties break at random.
+
+    Cheap upper bounds, with the column in their `low` bits, leave a product or two to be drawn exactly.
+    """
     count, width = utility.shape
     chosen, floors = np.empty(count, np.int32), np.empty(count, np.int32)
-    ranks = aligned(count * (width + -width % 16), np.int32).reshape(count, width + -width % 16)
+    padded = width + -width % 16  # whole cache lines
+    ranks = aligned(count * padded, np.int32).reshape(count, padded)
     low = np.int32(0)
     while low < width - 1:
         low = np.int32(2 * low + 1)
     for i in range(count):
-        salt = np.uint32(mix(keys[i] ^ purpose))
+        salt = np.uint32(mix(keys[i] ^ _PRODUCT_DRAWS))
         top = mirrored = _LOWEST
         if logit[i]:
             for j in range(width):
@@ -205,30 +203,30 @@ def _pick(
             for j in range(width):
                 rank = np.int32(_rank(utility[i, j]) & ~low | j)
                 top, mirrored = max(top, rank), max(mirrored, np.int32(rank ^ low))
-            if top != mirrored ^ low:  # the first and the last of the leaders differ
-                top, luckiest = _LOWEST, _UNLUCKY
+            if top != mirrored ^ low:  # the first and the last of the leaders differ: the least draw wins
+                top, least_draw = _LOWEST, _NO_DRAW
                 for j in range(width):
                     top = max(top, _rank(utility[i, j]))
                 for j in range(width):
-                    ticket = np.int64(_draw(salt, product_keys[j])) << 24 | j
-                    luckiest = min(luckiest, ticket if _rank(utility[i, j]) == top else _UNLUCKY)
-                top = np.int32(luckiest & low)
+                    draw = np.int64(_draw(salt, product_keys[j])) << 24 | j
+                    least_draw = min(least_draw, draw if _rank(utility[i, j]) == top else _NO_DRAW)
+                top = np.int32(least_draw & low)
         chosen[i], floors[i] = top & low, top
     for i in range(count):  # short loops of their own, so that the rows overlap in the processor
         leader = np.uint32(chosen[i])
         if utility[i, leader] < _PRESENT:
             chosen[i] = NOTHING
-        elif logit[i]:
-            v = (_draw(np.uint32(mix(keys[i] ^ purpose)), product_keys[leader]) + 0.5) * 2.0**-32
-            least = np.float32(utility[i, leader] - np.log(np.float32(v / (1 - v))) - 1e-3)
-            floors[i] = min(floors[i], _rank(least) - 2) & ~low
+        elif logit[i]:  # the leader's Gumbel draw is at least -log(v / (1 - v))
+            v = (_draw(np.uint32(mix(keys[i] ^ _PRODUCT_DRAWS)), product_keys[leader]) + 0.5) * 2.0**-32
+            least = np.float32(utility[i, leader] - np.log(np.float32(v / (1 - v))) - _SLACK)
+            floors[i] = min(floors[i], _rank(least) - 2) & ~low  # two floats lower, for large utilities
     for i in range(count):
         if logit[i] and chosen[i] != NOTHING:
             rivals, floor = np.int32(0), floors[i]
             for j in range(width):
                 rivals = np.int32(rivals + (ranks[i, j] >= floor))
             if rivals > 1:
-                best, salt = -1e300, np.uint32(mix(keys[i] ^ purpose))
+                best, salt = -1e300, np.uint32(mix(keys[i] ^ _PRODUCT_DRAWS))
                 for j in range(width):
                     if ranks[i, j] >= floor:
                         v = (_draw(salt, product_keys[j]) + 0.5) * 2.0**-32

@@ -54,10 +54,9 @@ class Sparse(NamedTuple):
             _add_grouped(utility, weight, *self)
 
     def dot(self, shares: np.ndarray) -> np.ndarray:
-        return _dot_sparse(
-            shares if self.group is None else _group_sums(shares, self.group, int(self.group.max()) + 1),
-            *self[:4],
-        )
+        if self.group is not None:
+            shares = _group_sums(shares, self.group, int(self.group.max()) + 1)
+        return _dot_sparse(shares, *self[:4])
 
     def take(self, rows: Rows) -> "Sparse":
         return Sparse(self.start[rows], self.stop[rows], self.column, self.value, self.group)

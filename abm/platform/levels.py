@@ -51,7 +51,8 @@ class MultiLevelCounts:
         for area, wins in zip(self._areas, self._wins, strict=True):
             here = wins[area[districts]]
             mean = (area_strength * mean + here) / (area_strength + here.sum(axis=-1, keepdims=True))
-        alpha, own = consumer_strength * mean[which, part], self._own.read(consumer.astype(np.int32))
+        alpha = consumer_strength * mean[which, part]
+        own = self._own.read(consumer.astype(np.int32))
         visit = owner_of(own)
         now = own.key // self._items == part[visit]
         alpha[visit[now], own.key[now] % self._items] += own.fields[0, now]

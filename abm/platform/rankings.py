@@ -105,7 +105,7 @@ class Popularity(Ranking):
 
 
 class MultiLevelThompson(Ranking):
-    """DoorDash's cuisine filter: by a draw from the belief that this consumer likes each item."""
+    """DoorDash's cuisine filter: Thompson sampling from the belief that this consumer likes each item."""
 
     name = "thompson"
 

@@ -1,4 +1,4 @@
-"""Keyed random draws: each is a pure function of what it is for, never of what was drawn before."""
+"""Counter-based random draws: each depends on what it is for alone, which gives common random numbers."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -33,7 +33,7 @@ def mix(key: np.uint64) -> np.uint64:
 
 @kernel
 def unit(key: np.uint64) -> float:
-    """A mixed key as a number strictly between 0 and 1."""
+    """A mixed key as a number strictly between 0 and 1, from as many top bits as a float64 holds: 52."""
     return (np.int64(key >> np.uint64(12)) + 0.5) * 2.0**-52
 
 

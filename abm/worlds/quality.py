@@ -29,7 +29,8 @@ def waves(catalog: Catalog, length_scale: float, count: int, *purpose: int | str
 
 def wave_weights(keys: np.ndarray, count: int, *purpose: int | str) -> np.ndarray:
     """A row of weights for `waves` per key."""
-    return ((uniform(keys[:, None] ^ _wave_keys(2 * count), *purpose) - 0.5) * 12**0.5).astype(np.float32)
+    draws = uniform(keys[:, None] ^ _wave_keys(2 * count), *purpose)
+    return ((draws - 0.5) * 12**0.5).astype(np.float32)  # a uniform draw has the variance 1/12
 
 
 @cache
@@ -48,7 +49,7 @@ def _drawn(catalog: Catalog, spec: WorldSpec, seed: int) -> np.ndarray:
     score += spec.market_spread * normal(markets, seed, "market quality")[catalog.local]
     mean, spread, _ = spec.moments
     if spec.outcomes == "bernoulli":
-        strength = mean * (1 - mean) / spread**2 - 1
+        strength = mean * (1 - mean) / spread**2 - 1  # of a beta distribution, by the method of moments
         return betaincinv(mean * strength, (1 - mean) * strength, ndtr(score))
     return np.clip(mean + spread * score, *LIMITS[spec.outcomes])
 
@@ -58,7 +59,7 @@ def mean_stars(quality: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """The mean of quality plus normal noise, once rounded to 1 to 5 stars."""
     stars = np.empty(len(quality))
     for i in range(len(quality)):
-        stars[i] = 3.0
+        stars[i] = 3.0  # 1 + the chance of passing each edge, which is 1/2 + erf / 2
         for edge in (1.5, 2.5, 3.5, 4.5):
             stars[i] += erf((quality[i] - edge) / (max(noise[i], 1e-9) * 2**0.5)) / 2
     return stars
@@ -74,7 +75,8 @@ def before_rounding(stars: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
 def add_quality(catalog: Catalog, spec: WorldSpec, seed: int) -> tuple[float, float]:
     """Complete the catalog's `true_quality` and `mean_rating`. Returns the typical outcome and its spread."""
-    quality, (mean, spread, noise) = catalog.numbers("true_quality"), spec.moments
+    quality = catalog.numbers("true_quality")
+    mean, spread, noise = spec.moments
     low, high = LIMITS[spec.outcomes]
     rated = spec.outcomes == "rating"
     if rated:
@@ -83,14 +85,14 @@ def add_quality(catalog: Catalog, spec: WorldSpec, seed: int) -> tuple[float, fl
         raise InputError(f"products: the true_quality or rating of '{product}' must be {low} to {high}.")
     given = quality[catalog.listed]
     if np.isfinite(given).all() and spec.outcomes != "bernoulli":
-        mean, spread = given.mean() if spec.mean is None else mean, spec.spread or given.std() or spread
+        mean = given.mean() if spec.mean is None else mean
+        spread = spec.spread or given.std() or spread
         spec = spec.model_copy(update={"mean": mean, "spread": spread})
-    quality = catalog.table["true_quality"] = np.where(
-        np.isnan(quality), _drawn(catalog, spec, seed), quality
-    )
+    quality = np.where(np.isnan(quality), _drawn(catalog, spec, seed), quality)
+    catalog.table["true_quality"] = quality
     if rated and "mean_rating" not in catalog.table and "rating_count" in catalog.table:
         count = catalog.numbers("rating_count")
-        doubt = np.hypot(noise, spec.taste * spread) / np.sqrt(np.where(count > 0, count, np.nan))
-        shown = quality + doubt * normal(keys_of(catalog.ids), seed, "earlier ratings")
+        standard_error = np.hypot(noise, spec.taste * spread) / np.sqrt(np.where(count > 0, count, np.nan))
+        shown = quality + standard_error * normal(keys_of(catalog.ids), seed, "earlier ratings")
         catalog.table["mean_rating"] = shown.clip(low, high).round(2)
     return float(mean), float(spread)

@@ -52,8 +52,6 @@ class WorldSpec(Strict):
     @property
     def moments(self) -> tuple[float, float, float]:
         mean, spread, noise = USUAL[self.outcomes]
-        return (
-            mean if self.mean is None else self.mean,
-            self.spread or spread,
-            noise if self.noise is None else self.noise,
-        )
+        mean = mean if self.mean is None else self.mean
+        noise = noise if self.noise is None else self.noise
+        return mean, self.spread or spread, noise

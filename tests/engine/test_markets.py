@@ -1,4 +1,4 @@
-"""Whole markets: shelves, luck, events, demand and networks."""
+"""Whole markets: shelves, draws, events, demand and networks."""
 
 import tracemalloc
 
@@ -61,7 +61,7 @@ def test_threads_and_block_sizes_change_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("demand", [{}, {"category_elasticity": -1, "quantity": 2}])
-def test_an_inert_change_leaves_the_luck_alone(demand):
+def test_an_inert_change_leaves_the_draws_alone(demand):
     base = jars(steps=11, demand=demand)
     usual = units(base)
     assert units(base | {"events": [{"kind": "price", "change": 0}]}).equals(usual)

@@ -45,20 +45,20 @@ def test_data_collectors():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("luck", ["replicate", "seed"])  # Mesa 3.5 overwrites a parameter called rng
-def test_batch_run_keeps_the_last_step(tmp_path, luck):
+@pytest.mark.parametrize("varied", ["replicate", "seed"])  # Mesa 3.5 overwrites a parameter called rng
+def test_batch_run_keeps_the_last_step(tmp_path, varied):
     path = tmp_path / "jars.yaml"
     path.write_text(
         "steps: 3\nproducts: {generate: 4}\nconsumers: {count: 99}\nevents: [{kind: delist, start: 3}]"
     )
-    parameters = {"scenario": [str(path)], luck: [1, 2], "price": [0.1, 0.9]}
+    parameters = {"scenario": [str(path)], varied: [1, 2], "price": [0.1, 0.9]}
     runs = pd.DataFrame(
         mesa.batch_run(MarketModel, parameters, data_collection_period=1, display_progress=False)
     )
     assert runs["RunId"].nunique() == 4
-    for (number, price), run in runs.groupby([luck, "price"]):
+    for (number, price), run in runs.groupby([varied, "price"]):
         assert run["step"].tolist() == [1, 2, 3]
-        assert run["units"].tolist() == units(path, price=price, **{luck: int(number)}).sum(axis=1).tolist()
+        assert run["units"].tolist() == units(path, price=price, **{varied: int(number)}).sum(axis=1).tolist()
         assert run["units"].iloc[-1] == 0 < run["units"].iloc[0]
     assert runs["revenue"].nunique() == 4 * 2 + 1
 

@@ -105,7 +105,7 @@ def like_a_fit(demand):
         DEFAULT_WEIGHTS
         | HABITS
         | dict.fromkeys(FITTED_TERMS, 0.15)
-        | {"past_deals": -0.5, "taste:brand": 0.5}
+        | {"past_deals": -0.5, "taste:brand": 0.5, "lookalikes": 1}
     )
     displayed = {"kind": "promotion", "brand": "D", "kinds": ["display"], "start": 3, "end": 4}
     twin = {"kind": "launch", "product": {"product": "twin", "brand": "B", "price": 2, "sweetness": 0.8}}
