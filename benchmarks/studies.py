@@ -16,7 +16,7 @@ from abm.day import Replicate
 from abm.market import Market
 from abm.model import MarketModel
 from abm.values import dense
-from footfall.studies.outcomes import Groups, measure
+from footfall.studies.measures import Groups, measure
 from footfall.studies.substitution import visits
 
 SKUS = 337

@@ -22,20 +22,20 @@ if TYPE_CHECKING:
     from abm.terms import Parameter as Parameter
     from abm.terms import Term as Term
     from footfall.api.calibrate import calibrate as calibrate
+    from footfall.api.compare import compare as compare
     from footfall.api.demo import demo as demo
+    from footfall.api.diagnose import diagnose as diagnose
+    from footfall.api.elasticities import elasticities as elasticities
     from footfall.api.init import init as init
+    from footfall.api.optimize import optimize as optimize
     from footfall.api.ranking import rank_cuisines as rank_cuisines
+    from footfall.api.recommend import recommend as recommend
+    from footfall.api.run import run as run
+    from footfall.api.sweep import sweep as sweep
     from footfall.browser.server import app as app
     from footfall.reports.output import Result as Result
     from footfall.reports.output import load_result as load_result
-    from footfall.studies.comparison import compare as compare
-    from footfall.studies.diagnostics import diagnose as diagnose
-    from footfall.studies.elasticity import elasticities as elasticities
-    from footfall.studies.optimization import optimize as optimize
-    from footfall.studies.recommendation import recommend as recommend
     from footfall.studies.recommender import Recommender as Recommender
-    from footfall.studies.simulation import run as run
-    from footfall.studies.sweeps import sweep as sweep
 
     __version__: str
 else:

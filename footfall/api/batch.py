@@ -21,10 +21,10 @@ from abm.runtime.progress import report_progress
 from calibration.data import DataSpec, Source, load_source
 from calibration.job import Job
 from calibration.matrix import Matrix, MatrixJob
+from footfall.api.command import Request
 from footfall.api.one_job import fit_job
-from footfall.reports.calibration.batch import JOBS, Batch, Outcome
+from footfall.reports.calibration.batch import JOBS, Batch, JobRecord
 from footfall.reports.output import Provenance, Result, load_result
-from footfall.reports.output.command import perform_in
 from footfall.reports.output.folder import WAITING, ResultFolder, is_disk_full
 from footfall.reports.output.manifest import SUMMARY, Hashes, is_finished, manifest_if_any, plain
 
@@ -34,7 +34,7 @@ Given = tuple[str, MatrixJob | InputError]
 
 @dataclass(eq=False)
 class _Pending:
-    outcome: Outcome
+    record: JobRecord
     job: Job
     log: str  # the same for jobs that read the same tables in the same way
     provenance: Provenance
@@ -42,26 +42,24 @@ class _Pending:
     @property
     def part(self) -> str:
         """Its place in the batch's folder."""
-        return f"{JOBS}/{self.outcome.job}"
+        return f"{JOBS}/{self.record.job}"
 
 
-def calibrate_batch(given: Sequence[Given], seed: int | None, *, resume: bool, **options: Any) -> Batch:
-    """`options` are those of `perform_in`."""
+def batch_request(given: Sequence[Given], seed: int | None, resume: bool) -> Request[Batch]:
     hashes: Hashes = {}
-    settings = [{"name": name, "job": spec if isinstance(spec, Job) else None} for name, spec in given]
-    return perform_in(
-        Provenance.of("calibrate", settings, seed, hashes),
+    return Request(
         lambda folder: BatchRun(given, hashes, folder).run(resume),
-        lambda path: BatchRun(given, hashes).reopen(path),
-        resume=resume,
-        **options,
+        settings=[{"name": name, "job": spec if isinstance(spec, Job) else None} for name, spec in given],
+        seed=seed,
+        hashes=hashes,
+        reopen=lambda path: BatchRun(given, hashes).reopen(path),
     )
 
 
 class BatchRun:
     def __init__(self, given: Sequence[Given], hashes: Hashes, folder: ResultFolder | None = None) -> None:
         self.folder, self.hashes = folder, hashes
-        self.outcomes: list[Outcome] = []
+        self.records: list[JobRecord] = []
         self.pending: list[_Pending] = []
         self.notes: list[str] = []
         self._sources: dict[str, Source] = {}
@@ -75,7 +73,7 @@ class BatchRun:
         """The batch that is saved in `path`, unless a job remains to be fitted or its report lacks one."""
         if not all(_recall(each, path) for each in self.pending):
             return None
-        batch = Batch.of(self.title, self.outcomes, self.notes)
+        batch = Batch.of(self.title, self.records, self.notes)
         saved = load_result(path)
         batch.folder, batch.provenance = saved.folder, saved.provenance
         return batch if saved.summary.get("done") == batch.summary["done"] else None
@@ -88,10 +86,10 @@ class BatchRun:
             for each, result in finished:
                 self._finish(each, result)
         self._report_progress()
-        all_refused = all(each.status == "bad input" for each in self.outcomes)
+        all_refused = all(each.status == "bad input" for each in self.records)
         if all_refused and self.folder and manifest_if_any(self.folder.path):  # which is worth more than this
-            raise InputError("\n".join(dict.fromkeys(each.problem for each in self.outcomes)))
-        return Batch.of(self.title, self.outcomes, self.notes)
+            raise InputError("\n".join(dict.fromkeys(each.problem for each in self.records)))
+        return Batch.of(self.title, self.records, self.notes)
 
     def _prepare(self, folder: ResultFolder, resume: bool) -> None:
         if resume:
@@ -99,20 +97,20 @@ class BatchRun:
         folder.check(each.part for each in self.pending)
         if resume:
             folder.waiting += [each.part for each in self.pending if _recall(each, folder.path / WAITING)]
-            self.pending = [each for each in self.pending if each.outcome.status == "waiting"]
+            self.pending = [each for each in self.pending if each.record.status == "waiting"]
         # This marks the folder as work to resume, even before a search has begun.
-        write_atomically(folder.checkpoints / "jobs.txt", "\n".join(each.job for each in self.outcomes))
+        write_atomically(folder.checkpoints / "jobs.txt", "\n".join(each.job for each in self.records))
 
     def _plan(self, name: str, spec: MatrixJob | InputError) -> None:
         if isinstance(spec, InputError):
-            self._outcome(name).fail(spec)
+            self._record(name).fail(spec)
             return
         tables = spec.data.model_dump(exclude={"category"})
         log = json.dumps(plain(tables, lambda t: str(t.resolve()) if isinstance(t, Path) else id(t)))
         try:
             cells, notes = spec.cells(lambda: self._source(log, spec.data))
         except InputError as error:
-            self._outcome(name).fail(error)
+            self._record(name).fail(error)
             return
         self.notes += notes
         matrix = spec.matrix or Matrix()
@@ -120,26 +118,26 @@ class BatchRun:
             model, seed = document.get("model", spec.model), document.get("seed", spec.seed)
             parts = [category or name, model if matrix.models else None]
             parts.append(f"seed {seed}" if matrix.seeds else None)
-            outcome = self._outcome(" ".join(filter(None, parts)), category or spec.name or name, model, seed)
+            record = self._record(" ".join(filter(None, parts)), category or spec.name or name, model, seed)
             try:
                 job = validate(Job, document, name)
             except InputError as error:
-                outcome.fail(error)
+                record.fail(error)
                 continue
             provenance = Provenance.of("calibrate", job, seed=seed, hashes=self.hashes)
-            self.pending.append(_Pending(outcome, job, log, provenance))
+            self.pending.append(_Pending(record, job, log, provenance))
 
-    def _outcome(
+    def _record(
         self, label: str, category: str | None = None, model: str | None = None, seed: int | None = None
-    ) -> Outcome:
+    ) -> JobRecord:
         """Named so that it can be a folder on any system, and differs from the others in any letter case."""
         name = (
             re.sub(r"\W+", "-", label.casefold()).encode()[:120].decode(errors="ignore").strip("-") or "job"
         )
         self._names[name] += 1
         name += f"~{self._names[name]}" if self._names[name] > 1 else ""
-        self.outcomes.append(Outcome(name, category or label, model, seed))
-        return self.outcomes[-1]
+        self.records.append(JobRecord(name, category or label, model, seed))
+        return self.records[-1]
 
     def _source(self, log: str, spec: DataSpec) -> Source:
         if log not in self._sources:
@@ -163,14 +161,14 @@ class BatchRun:
                     self._fail(group, error)
                     continue
                 for each in sorted(group, key=lambda each: -len(each.job.wanted_terms)):
-                    folder = (self.folder.checkpoints / each.outcome.job).resolve() if self.folder else None
+                    folder = (self.folder.checkpoints / each.record.job).resolve() if self.folder else None
                     yield each, saving_to(folder, partial(fit_job, dataset, _without_tables(each.job)))
 
     def _fail(self, jobs: list[_Pending], error: Exception) -> None:
         if is_disk_full(error):
             raise error
         for each in jobs:
-            each.outcome.fail(error)
+            each.record.fail(error)
 
     def _finish(self, each: _Pending, result: Result | Exception) -> None:
         if isinstance(result, Exception):
@@ -180,21 +178,21 @@ class BatchRun:
             if self.folder:
                 self.folder.save_part(each.part, partial(result.save, overwrite=True))
             else:
-                each.outcome.result = result
-            each.outcome.summary = plain(result.summary)
+                each.record.result = result
+            each.record.summary = plain(result.summary)
         self._report_progress()
 
     def _report_progress(self) -> None:
-        done = sum(each.status != "waiting" for each in self.outcomes)
-        report_progress("Jobs", done, len(self.outcomes))
+        done = sum(each.status != "waiting" for each in self.records)
+        report_progress("Jobs", done, len(self.records))
 
 
 def _recall(each: _Pending, batch: Path) -> bool:
-    """Whether an earlier run finished this very job there. If so, its outcome is taken over."""
+    """Whether an earlier run finished this very job there. If so, its record is taken over."""
     with suppress(OSError, ValueError):
         if is_finished(batch / each.part, each.provenance):
-            each.outcome.summary = json.loads((batch / each.part / SUMMARY).read_bytes())
-    return each.outcome.summary is not None
+            each.record.summary = json.loads((batch / each.part / SUMMARY).read_bytes())
+    return each.record.summary is not None
 
 
 def _by_size(jobs: list[_Pending], source: Source) -> list[tuple[Any, list[_Pending]]]:

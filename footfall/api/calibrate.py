@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 import pandas as pd
 
 from abm.io.documents import Overrides, load_document, name_of, parse_overrides
-from abm.io.inputs import noting_inputs
 from abm.runtime.errors import InputError, blame
 from calibration.data import load_dataset
 from calibration.job import Job
 from calibration.matrix import MatrixJob
-from footfall.api.batch import Given, calibrate_batch
+from footfall.api.batch import Given, batch_request
+from footfall.api.command import Request, RunOptions, command, is_yaml
 from footfall.api.one_job import fit_job
-from footfall.reports.output import Result, perform
+from footfall.reports.output import Result
+from footfall.reports.output.folder import ResultFolder
 
 JobSource: TypeAlias = str | Path | pd.DataFrame | Mapping[str, Any] | Job
 AXES = {"data.category": "categories", "model": "models", "seed": "seeds"}
@@ -25,10 +26,7 @@ def load_job(source: JobSource, overrides: Overrides = (), seed: int | None = No
 
     An override of the category, model or seed takes the place of a matrix's list of them.
     """
-    is_file = isinstance(source, str | Path)
-    if isinstance(source, pd.DataFrame) or (
-        is_file and Path(str(source)).suffix.lower() not in (".yaml", ".yml")
-    ):
+    if isinstance(source, str | Path | pd.DataFrame) and not is_yaml(source):
         source = {"data": {"transactions": source}}
     changes = parse_overrides(overrides) | ({} if seed is None else {"seed": seed})
     for key in AXES.keys() & changes.keys():
@@ -42,25 +40,19 @@ def load_job(source: JobSource, overrides: Overrides = (), seed: int | None = No
     return job
 
 
-@noting_inputs()
+@command
 def calibrate(
     job: JobSource | list[JobSource],
     *more_jobs: JobSource,
     seed: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
     overrides: Overrides = (),
-    out: str | Path | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> Any:
+    **options: Unpack[RunOptions],
+) -> Request[Any]:
     """Fit a market to a transaction log, and score it on purchases that the fit has not seen.
 
     One job gives a `Calibration`. Several, a list, or a job with a `matrix` give a `Batch`, in which a job
     that fails does not stop the rest.
     """
-    options: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
-    options |= {"out": out, "resume": resume, "overwrite": overwrite}
 
     def read(source: JobSource) -> MatrixJob | InputError:
         try:
@@ -75,15 +67,15 @@ def calibrate(
 
     if isinstance(only := specs[0], MatrixJob) and not (more_jobs or only.matrix or sources[0] is not job):
 
-        def alone(checkpoints: Path | None) -> Result:
+        def fit(folder: ResultFolder | None) -> Result:
             dataset = load_dataset(only.data)
             with blame(name_of(job, "The job")):
-                return fit_job(dataset, only, checkpoints)
+                return fit_job(dataset, only, folder.checkpoints if folder else None)
 
-        return perform("calibrate", alone, settings=only, seed=only.seed, **options)
+        return Request(fit, only, only.seed)
 
     given: list[Given] = [(_name(source, spec), spec) for source, spec in zip(sources, specs, strict=True)]
-    return calibrate_batch(given, seed, **options)
+    return batch_request(given, seed, options.get("resume", False))
 
 
 def _name(source: JobSource, spec: MatrixJob | InputError) -> str:

@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 from pydantic import Field
 
 from abm.io.documents import Overrides, name_of, override, read_document, validate
-from abm.io.inputs import noting_inputs
 from abm.io.schema import Strict
 from abm.io.tables import snake_case
 from abm.runtime.errors import InputError
 from calibration.data import Dataset, DataSpec, load_source
+from footfall.api.command import LocalOptions, Request, command, is_yaml
 from footfall.reports.diagnosis import Diagnosis
-from footfall.reports.output import perform
 from footfall.studies.diagnostics.orders import NUMBERS
 from footfall.studies.diagnostics.signatures import exploration_signatures
 
@@ -32,47 +31,35 @@ class DiagnosisJob(Strict):
     """Trends over time leave out accounts with more orders, which several people may share."""
 
 
-@noting_inputs()
+@command
 def diagnose(
     orders: str | Path | pd.DataFrame | Mapping[str, Any],
     restaurants: str | Path | pd.DataFrame | None = None,
     *,
     columns: Mapping[str, str] | None = None,
     seed: int | None = None,
-    workers: int | None = None,
     overrides: Overrides = (),
-    out: str | Path | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> Diagnosis:
+    **_: Unpack[LocalOptions],
+) -> Request[Diagnosis]:
     """How the customers in an order log explore, beside the values published for Deliveroo.
 
     `orders` is a table or a calibration job. `restaurants` is a table with a row per product.
     `columns` names headers that are not recognised, as in `{"customer": "eater_id"}`.
     """
-    is_yaml = isinstance(orders, str | Path) and Path(orders).suffix.lower() in (".yaml", ".yml")
     document: dict[str, Any] = {"data": {"transactions": orders}}
-    if is_yaml or isinstance(orders, Mapping):
+    if is_yaml(orders) or isinstance(orders, Mapping):
         document = {k: v for k, v in read_document(orders).items() if k in DiagnosisJob.model_fields}
     given = {"data.products": restaurants, "seed": seed}
     given = {key: value for key, value in given.items() if value is not None}
     given |= {f"data.columns.{role}": header for role, header in (columns or {}).items()}
     job = validate(DiagnosisJob, override(override(document, overrides), given), name_of(orders))
-    return perform(
-        "diagnose",
-        lambda _: _diagnose(job),
-        settings=job,
-        seed=job.seed,
-        workers=workers,
-        out=out,
-        resume=resume,
-        overwrite=overwrite,
-    )
+    return Request(lambda _: _diagnose(job), job, job.seed)
 
 
 def _diagnose(job: DiagnosisJob) -> Diagnosis:
     columns = {"market" if role == "city" else role: header for role, header in job.data.columns.items()}
-    dataset = _load(job.data.model_copy(update={"columns": columns, "attributes": None}))
+    spec = job.data.model_copy(update={"columns": columns, "attributes": None})
+    dataset = _load(spec)
     orders = dataset.purchases
     if "time" in orders:
         orders = orders.assign(date=orders["time"])
@@ -81,12 +68,10 @@ def _diagnose(job: DiagnosisJob) -> Diagnosis:
     products = products.assign(
         **{k: products[v] for k, v in renamed.items() if v in products and k not in products}
     )
-    result = exploration_signatures(
+    found = exploration_signatures(
         orders, products, seed=job.seed, min_orders=job.min_orders, max_orders=job.max_orders
     )
-    result.ledger = dataset.ledger
-    result.notes["import"] = " ".join(dataset.notes)
-    return result
+    return Diagnosis.of(found, dataset.ledger, " ".join(dataset.notes))
 
 
 def _load(spec: DataSpec) -> Dataset:

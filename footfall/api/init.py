@@ -1,6 +1,5 @@
 """`footfall.init`: files to start from."""
 
-import shlex
 from itertools import count
 from pathlib import Path
 
@@ -9,40 +8,9 @@ import pandas as pd
 from abm.io.documents import Overrides, override, validate
 from abm.runtime.errors import InputError
 from abm.runtime.files import write_atomically
+from footfall.api.command import is_yaml
 from footfall.examples import examples_folder
-from footfall.reports.output import Result, Table
-
-
-class Examples(Result):
-    files: pd.DataFrame
-    """file, and whether it was copied. One that was already there is left as it is."""
-    directory: Path
-
-    def lead(self) -> list[str]:
-        kept = self.files.loc[~self.files["copied"], "file"]
-        lines = [f"Copied {len(self.files) - len(kept)} files to {self.directory.resolve()}."]
-        if len(kept):
-            lines.append(f"Left as they were, since they already exist: {', '.join(kept)}.")
-        return [*lines, f"Next: footfall run {shlex.quote(str(self.directory / 'grocery.yaml'))}"]
-
-    def brief(self) -> None:
-        return None
-
-
-class DraftedJob(Result):
-    job: Path
-    columns: pd.DataFrame
-    """Each of our names, and the table's column that was matched to it."""
-    to_do: list[str]
-    notes: list[str]
-    """What was chosen for you, such as the category."""
-
-    def lead(self) -> list[str]:
-        when = "Settle that in the job, then run" if self.to_do else "Check the columns below, then run"
-        return [*self.notes, *self.to_do, f"{when}: footfall calibrate {shlex.quote(str(self.job))}"]
-
-    def brief(self) -> Table:
-        return Table(self.columns)
+from footfall.reports.init import DraftedJob, Examples
 
 
 def init(
@@ -73,7 +41,7 @@ def _draft(table: Path, out: Path, overrides: Overrides) -> DraftedJob:
     settings = validate(DataSpec, document["data"], "--set data").model_dump(
         mode="json", exclude_unset=True, exclude={"transactions"}
     )
-    job = out if out.suffix.lower() in (".yaml", ".yml") else out / "job.yaml"
+    job = out if is_yaml(out) else out / "job.yaml"
     draft = draft_job(table, job.parent, **settings)
     names = (job if number == 1 else job.with_stem(f"{job.stem}_{number}") for number in count(1))
     job = next(name for name in names if _create(name, draft.text))

@@ -42,7 +42,7 @@ def _about(
 @command
 @with_common_options()
 def demo(**common: Any) -> None:
-    """The whole story on example data: calibrate mayonnaise, validate it, and try a promotion."""
+    """A worked example: calibrate mayonnaise, validate it, and try a promotion."""
     call("demo", **common)
 
 
@@ -103,7 +103,7 @@ def compare(
     ] = None,
     **common: Any,
 ) -> None:
-    """Ask what if: a base against its variants, with shared luck."""
+    """Ask what if: a base against its variants, on the same random draws."""
     call("compare", base, *variants, costs=costs, margin=margin, **common)
 
 

@@ -1,72 +1,29 @@
 """A comparison's tables, and what they say."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
 from abm.market import Market
+from footfall.formats import counted, decimals, words
 from footfall.reports import charts
+from footfall.reports.notes import cautions, cost_notes, fixed_market_note, gap_sentences, why_inert
 from footfall.reports.output import Block, KeyFigure, Result, Section, Table
-from footfall.reports.output.table import readable
-from footfall.studies.outcomes import AMOUNTS, EVERYONE
-from footfall.studies.runs import pick, ratio
-from footfall.studies.wording import (
-    amount_format,
-    counted,
-    decimals,
+from footfall.reports.wording import (
+    change_figure,
+    change_text,
     event_marks,
     products_called,
+    readable_changes,
+    relative_text,
     span,
-    words,
 )
+from footfall.studies.comparison import Differences
+from footfall.studies.measures import AMOUNTS, EVERYONE
+from footfall.studies.runs import pick, ratio
 
 MOST_BARS = 12
 NOTICEABLE = 1e-4  # of units; the sources of a smaller change are mostly rounding
-_RATES = ("share", "penetration", "repeat_rate", "click_through", "conversion", "exploration_rate")
-
-
-def level_text(value: float, measure: str) -> str:
-    if measure in AMOUNTS:
-        return format(value, f",.{decimals(value, 3)}f")
-    return f"{value:.1%}" if measure in _RATES else readable(value)
-
-
-def _change_and_range(row: Any, measure: str) -> tuple[str, str]:
-    ends = [row["change"], row["low"], row["high"]]
-    if measure in _RATES:
-        change, low, high = (f"{100 * end:+z.2f}" for end in ends)
-        change += " points"
-    elif measure in AMOUNTS:
-        size = row["change"] or row["high"]
-        change, low, high = (format(end, f"+z{amount_format(size)}") for end in ends)
-    else:
-        change, low, high = (f"{round(end, 4):+z.3g}" for end in ends)
-    return change, "" if pd.isna(row["low"]) or low == high else f"{low} to {high}"
-
-
-def change_text(row: Any, measure: str) -> str:
-    """A row's `change` with its interval, such as "+120 (+100 to +141)"."""
-    change, between = _change_and_range(row, measure)
-    return f"{change} ({between})" if between else change
-
-
-def change_figure(label: str, row: Any, measure: str) -> KeyFigure:
-    change, between = _change_and_range(row, measure)
-    return KeyFigure(label, change, between and f"90%: {between}")
-
-
-def _relative(row: Any) -> str:
-    return f"{row['change'] / abs(row['base']):+z.1%}"
-
-
-def readable_changes(rows: pd.DataFrame, *labels: str, measure: str = "measure") -> pd.DataFrame:
-    records = rows.to_dict("records")
-    return rows[[*labels]].assign(
-        **{measure: rows[measure].map(words)},
-        before=[level_text(row["base"], row[measure]) for row in records],
-        after=[level_text(row["value"], row[measure]) for row in records],
-        **{"change (90% interval)": [change_text(row, row[measure]) for row in records]},
-    )
 
 
 class Comparison(Result):
@@ -93,6 +50,35 @@ class Comparison(Result):
     metrics: pd.DataFrame | None = None
     """variant, metric, segment, base, value, change, low, high, where consumers learn or a platform ranks."""
 
+    @classmethod
+    def of(cls, found: Differences) -> Self:
+        base, variants = found.base, found.variants
+        markets = [base, *variants.values()]
+        about_sales = "metrics" not in found.tables
+        notes = fixed_market_note(*markets) if about_sales else []
+        notes += cost_notes(found.costs, markets) if found.costs.given or about_sales else []
+        notes += [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
+        whole = pick(found.tables["measures"], level="market", segment=EVERYONE).set_index("measure")
+        summary = {
+            "replicates": found.replicates,
+            "fit_uncertainty": found.fit_uncertainty,
+            "market": {
+                name: rows.loc[:, "base":].to_dict("index") for name, rows in whole.groupby("variant")
+            },
+            "notes": notes if len(found.unanswered) < len(variants) else [],
+            "gaps": {name: gap_sentences(gaps) for name, gaps in found.gaps.items()},
+            "unanswered": found.unanswered,
+        }
+        return cls(
+            title=f"{base.scenario.name}: what if",
+            summary=summary,
+            inert={name: why_inert(base, variants[name]) for name in found.inert},
+            base=base,
+            variants=variants,
+            changed=found.changed,
+            **found.tables,
+        )
+
     def _figures(self, variant: str, level: str, name: str) -> dict[str, Any]:
         rows = pick(self.measures, variant=variant, level=level, name=name, segment=EVERYONE)
         return {row["measure"]: row for row in rows.to_dict("records")}
@@ -111,12 +97,13 @@ class Comparison(Result):
         return gaps or [f"Nothing changes: {self.inert[variant]}."]
 
     def _changes(self, variant: str) -> list[str]:
-        sources, metrics, parts = pick(self.sources, variant=variant), self._metrics(variant), []
+        sources = pick(self.sources, variant=variant)
+        metrics = self._metrics(variant)
+        parts = []
         own = self._figures(variant, "role", "changed") if len(sources) else {}
         whole = self._figures(variant, "market", EVERYONE)
-        if (
-            len(metrics) and self.changed[variant].empty
-        ):  # where products change, units and money are the answer
+        # Where products change, units and money are the answer.
+        if len(metrics) and self.changed[variant].empty:
             listed = [
                 f"{words(row['metric'])}{'' if row['segment'] == EVERYONE else ' of ' + row['segment']} "
                 f"{change_text(row, row['metric'])}"
@@ -125,12 +112,12 @@ class Comparison(Result):
             parts.append(f"{'; '.join(listed)}.")
         if own:
             units, names = own["units"], products_called(self.variants[variant], self.changed[variant])
-            relative = f", or {_relative(units)}" if units["base"] else ""
+            relative = f", or {relative_text(units)}" if units["base"] else ""
             parts.append(f"units of {names} change by {change_text(units, 'units')}{relative}.")
         moved = [name for name in AMOUNTS if whole.get(name, {}).get("base") and whole[name]["change"]]
         money = [name for name in moved if name != "units"]
         changes = [
-            f"{name} by {change_text(whole[name], name)}, or {_relative(whole[name])}"
+            f"{name} by {change_text(whole[name], name)}, or {relative_text(whole[name])}"
             for name in (money if own and money else moved)
         ]
         if changes:
@@ -151,7 +138,7 @@ class Comparison(Result):
             weeks, odd_days = divmod(row["days"], self.base.scenario.step_days)
             length = counted(row["days"], "day") if odd_days else counted(weeks, self.base.scenario.step)
             parts.append(
-                f"In the {length} of the events, the changed products' units move by {_relative(row)}."
+                f"In the {length} of the events, the changed products' units move by {relative_text(row)}."
             )
         for row in pick(self.periods, variant=variant, period="after").to_dict("records"):
             parts.append(f"Of the change in units, {change_text(row, 'units')} falls after the events end.")
@@ -192,7 +179,7 @@ class Comparison(Result):
         variant, *others = self.variants
         rows = self._headline(variant)
         if len(self.changed[variant]):
-            rows = rows[(rows["of"] == "whole market") | (rows["measure"] == "units")]
+            rows = rows[(rows["level"] == "market") | (rows["measure"] == "units")]
         return [
             change_figure(f"{words(row['measure']).capitalize()}, {row['of']}", row, row["measure"])
             for row in rows.head(0 if others else 4).to_dict("records")

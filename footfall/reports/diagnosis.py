@@ -1,41 +1,72 @@
 """What `diagnose` returns, and its report."""
 
-from dataclasses import field
+from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from footfall.reports import charts
 from footfall.reports.output import Block, KeyFigure, Result, Section, Table
-from footfall.studies.diagnostics.published import CITIES, CUISINES, FEATURES, SURPRISE, TIME, UNCERTAINTY
+from footfall.studies.diagnostics.estimates import Estimate, Findings
+from footfall.studies.diagnostics.published import SIGNATURES, Signature, Topic
 
 SAME, OPPOSITE, UNCLEAR = "as published", "opposite", "unclear"
-EXPLORING = "Orders at a new restaurant (%)"
-ERROR = "Own rating less the restaurant's mean (points)"
 
+
+class Axis(NamedTuple):
+    title: str
+    format: str = ".4~r"
+
+
+def _share(title: str) -> Axis:
+    return Axis(f"{title} (%)", ".1%")
+
+
+EXPLORING = _share("Orders at a new restaurant")
+ERROR = Axis("Own rating less the restaurant's mean (points)")
+DERIVED = dict.fromkeys(("mean_rating", "rating_count", "rating_variance"), " (or rating and date)")
+
+TITLES = {
+    Topic.TIME: "Learning over time",
+    Topic.SURPRISE: "After a surprise",
+    Topic.FEATURES: "What gets explored",
+    Topic.UNCERTAINTY: "Uncertainty",
+    Topic.CUISINES: "Cuisines",
+    Topic.CITIES: "Cities",
+}
 INTRODUCTIONS = {
-    TIME: "To explore is to order from a restaurant for the first time in this log.",
-    SURPRISE: "A surprise, or prediction error, is the customer's rating less the restaurant's mean rating "
-    "at the time. Exploration that seeks out uncertainty predicts more varied orders after a bad one.",
-    FEATURES: "How often an order is the customer's first at that restaurant, by what was visible about it.",
-    UNCERTAINTY: "Restaurants are compared with others of their cuisine. If customers seek out uncertainty, "
-    "those with more varied ratings are explored more.",
-    CUISINES: "Cuisines that customers explore one after the other form clusters. If customers generalise, "
-    "a good meal keeps them in its cluster and a bad one sends them away.",
-    CITIES: "If customers generalise, they explore more in cities with good restaurants, and with more "
+    Topic.TIME: "To explore is to order from a restaurant for the first time in this log.",
+    Topic.SURPRISE: "A surprise, or prediction error, is the customer's rating less the restaurant's mean "
+    "rating at the time. Exploration that seeks out uncertainty predicts more varied orders after a bad one.",
+    Topic.FEATURES: "How often an order is the customer's first at that restaurant, by what was visible "
+    "about it.",
+    Topic.UNCERTAINTY: "Restaurants are compared with others of their cuisine. If customers seek out "
+    "uncertainty, those with more varied ratings are explored more.",
+    Topic.CUISINES: "Cuisines that customers explore one after the other form clusters. If customers "
+    "generalise, a good meal keeps them in its cluster and a bad one sends them away.",
+    Topic.CITIES: "If customers generalise, they explore more in cities with good restaurants, and with more "
     "success where quality is predictable.",
 }
-# Each curve's topic, title and axes.
-CURVES = {
-    "exploration": (TIME, "Exploring with experience", "Customer's order number", EXPLORING),
-    "rating": (TIME, "Ratings with experience", "Customer's order number", "Rating (points)"),
-    "reorder": (SURPRISE, "Returning to the restaurant", ERROR, "Customers who return (%)"),
-    "entropy": (SURPRISE, "Variety of the next four orders", ERROR, "Entropy (nats)"),
-    "relative_price": (FEATURES, "Price", "Price above the city's median (%)", EXPLORING),
-    "delivery_time": (FEATURES, "Delivery time", "Delivery time (standard deviations)", EXPLORING),
-    "mean_rating": (FEATURES, "Mean rating", "Restaurant's mean rating (points)", EXPLORING),
-    "rating_count": (FEATURES, "Number of ratings", "Restaurant's ratings so far", EXPLORING),
-    "value_difference": (UNCERTAINTY, "Mean rating", "Mean rating above the cuisine's (points)", EXPLORING),
-    "cuisine_price": (UNCERTAINTY, "Price", "Relative price above the cuisine's (%)", EXPLORING),
+ORDER_NUMBER = Axis("Customer's order number")
+CURVES = {  # by topic: each curve's title and axes
+    Topic.TIME: {
+        "exploration": ("Exploring with experience", ORDER_NUMBER, EXPLORING),
+        "rating": ("Ratings with experience", ORDER_NUMBER, Axis("Rating (points)")),
+    },
+    Topic.SURPRISE: {
+        "reorder": ("Returning to the restaurant", ERROR, _share("Customers who return")),
+        "entropy": ("Variety of the next four orders", ERROR, Axis("Entropy (nats)")),
+    },
+    Topic.FEATURES: {
+        "relative_price": ("Price", _share("Price above the city's median"), EXPLORING),
+        "delivery_time": ("Delivery time", Axis("Delivery time (standard deviations)"), EXPLORING),
+        "mean_rating": ("Mean rating", Axis("Restaurant's mean rating (points)"), EXPLORING),
+        "rating_count": ("Number of ratings", Axis("Restaurant's ratings so far"), EXPLORING),
+    },
+    Topic.UNCERTAINTY: {
+        "value_difference": ("Mean rating", Axis("Mean rating above the cuisine's (points)"), EXPLORING),
+        "cuisine_price": ("Price", _share("Relative price above the cuisine's"), EXPLORING),
+    },
 }
 SENTENCES = {
     ("new_at_order_2", "new_at_order_10"): "Customers try somewhere new on {:.0%} of second orders and "
@@ -57,7 +88,28 @@ class Diagnosis(Result):
     cluster_moves: pd.DataFrame | None = None
     cities: pd.DataFrame | None = None
     ledger: pd.DataFrame | None = None
-    notes: dict[str, str] = field(default_factory=dict)
+    notes: dict[Topic, str]
+    import_note: str
+
+    @classmethod
+    def of(cls, found: Findings, ledger: pd.DataFrame | None = None, import_note: str = "") -> Self:
+        signatures, skipped = _beside_published(found)
+        curves = pd.concat(found.curves, names=["curve", "series", "point"]).droplevel("point").reset_index()
+        summary = {
+            "signatures": signatures.set_index("signature")["value"].to_dict(),
+            "skipped": skipped.set_index("signature")["reason"].to_dict(),
+        }
+        return cls(
+            title="How customers explore",
+            summary=found.counts | summary,
+            signatures=signatures,
+            skipped=skipped,
+            curves=curves.astype({"observations": int}),
+            ledger=ledger,
+            notes=_notes(found),
+            import_note=import_note,
+            **found.tables,
+        )
 
     def lead(self) -> list[str]:
         sentences, values = [], self.summary["signatures"]
@@ -90,11 +142,13 @@ class Diagnosis(Result):
 
     def sections(self) -> list[Section]:
         sections = []
-        for topic, rows in self.signatures.groupby("topic", sort=False):
+        for topic, signatures in SIGNATURES.items():
+            if (rows := self.signatures[self.signatures["signature"].isin(signatures)]).empty:
+                continue
             shown = rows[["description", "value", "low", "high", "published", "direction"]]
             text = f"{INTRODUCTIONS[topic]} {self.notes.get(topic, '')}"
             table = _table(shown.rename(columns={"description": "signature", "value": "this_log"}))
-            sections.append(Section(topic, [text, *self._pictures(topic), table]))
+            sections.append(Section(TITLES[topic], [text, *self._pictures(topic), table]))
         if len(self.skipped):
             names = self.skipped.groupby("reason", sort=False)["signature"].agg(", ".join)
             sections.append(Section("Skipped", [names.reset_index(name="signatures")]))
@@ -103,18 +157,16 @@ class Diagnosis(Result):
             'uncertainty-driven exploration in real-world consumer choice". Low and high bound a 95% '
             "interval, and an effect is unclear when that includes zero. These are associations, not causes."
         )
-        imported = (
-            [] if self.ledger is None else [self.notes["import"], Table(self.ledger, caption="Rows read")]
-        )
+        imported = [] if self.ledger is None else [self.import_note, Table(self.ledger, caption="Rows read")]
         return [*sections, Section("Method", [method, *imported])]
 
-    def _pictures(self, topic: str) -> list[Block]:
-        if topic == CUISINES:
+    def _pictures(self, topic: Topic) -> list[Block]:
+        if topic == Topic.CUISINES:
             return self._cuisine_pictures()
-        if topic == CITIES:
+        if topic == Topic.CITIES:
             return [self._city_charts()]
         curves = self.curves.groupby("curve", sort=False)
-        return [[_curve_chart(name, rows) for name, rows in curves if CURVES[name][0] == topic]]
+        return [[_curve_chart(rows, *CURVES[topic][name]) for name, rows in curves if name in CURVES[topic]]]
 
     def _cuisine_pictures(self) -> list[Block]:
         assert self.cuisine_links is not None and self.cuisine_clusters is not None
@@ -129,57 +181,98 @@ class Diagnosis(Result):
             title="Consecutive explorations",
         )
         members = self.cuisine_clusters.groupby("cluster")["cuisine"].agg(", ".join)
-        moves = (
-            [
-                charts.heat_map(
-                    rows,
-                    "next_cluster",
-                    "cluster",
-                    "change",
-                    x_title="To cluster",
-                    y_title="From cluster",
-                    value_title="Change in share of moves",
-                    value_format=".0%",
-                    title=f"Moves after a {surprise} surprise",
-                    limit=self.cluster_moves["change"].abs().max(),
-                )
-                for surprise, rows in self.cluster_moves.groupby("surprise", sort=False)
-            ]
-            if self.cluster_moves is not None
-            else []
-        )
-        return [links, members.reset_index(name="cuisines").astype(str), moves]
+        return [links, members.reset_index(name="cuisines").astype(str), self._move_charts()]
+
+    def _move_charts(self) -> list[charts.Chart]:
+        if self.cluster_moves is None:
+            return []
+        return [
+            charts.heat_map(
+                rows,
+                "next_cluster",
+                "cluster",
+                "change",
+                x_title="To cluster",
+                y_title="From cluster",
+                value_title="Change in share of moves",
+                value_format=".0%",
+                title=f"Moves after a {surprise} surprise",
+                limit=self.cluster_moves["change"].abs().max(),
+            )
+            for surprise, rows in self.cluster_moves.groupby("surprise", sort=False)
+        ]
 
     def _city_charts(self) -> list[charts.Chart]:
         assert self.cities is not None
         axes = [
-            ("mean_rating", "exploration", "Mean restaurant rating (points)", EXPLORING),
+            ("mean_rating", "exploration", Axis("Mean restaurant rating (points)"), EXPLORING),
             (
                 "predictability",
                 "rating_new",
-                "Predictability of ratings (r)",
-                "Rating when exploring (points)",
+                Axis("Predictability of ratings (r)"),
+                Axis("Rating when exploring (points)"),
             ),
         ]
         return [
             charts.scatter(
-                self.cities, x, y, x_title=x_title, y_title=y_title, y_format=_format(y_title), label="market"
+                self.cities, x, y, x_title=along.title, y_title=up.title, y_format=up.format, label="market"
             )
-            for x, y, x_title, y_title in axes
+            for x, y, along, up in axes
             if self.cities[x].notna().any()
         ]
+
+
+def _notes(found: Findings) -> dict[Topic, str]:
+    trends = "Trends follow the {:,} customers with {} to {} orders. All other figures use every customer."
+    notes = {Topic.TIME: trends.format(*found.followed)}
+    for topic, fit in found.regressions.items():
+        sample = "a random sample of " if fit.sampled else ""
+        notes[topic] = (
+            "Each β is the change in the log odds of exploring per standard deviation, in one mixed-effects "
+            f"regression on {sample}{fit.customers:,} customers ({fit.orders:,} orders)."
+            if fit.converged
+            else "The mixed-effects regression did not converge, and is left out."
+        )
+    return notes
+
+
+def _beside_published(found: Findings) -> tuple[pd.DataFrame, pd.DataFrame]:
+    rows, skipped = [], []
+    for topic, signatures in SIGNATURES.items():
+        for name, signature in signatures.items():
+            estimate = found.estimates.get(name, Estimate())
+            if np.isfinite(estimate.value):
+                figures = (*estimate[:3], signature.published, estimate.observations)
+                rows.append(
+                    (name, *figures, _direction(signature, estimate), TITLES[topic], signature.description)
+                )
+                continue
+            missing = [
+                column + DERIVED.get(column, "")
+                for column in signature.needs.split()
+                if column in found.absent
+            ]
+            reason = f"needs {', '.join(missing)}" if missing else "too little data, or no variation"
+            skipped.append((name, reason, TITLES[topic]))
+    figure_types = dict.fromkeys(("value", "low", "high", "published"), float)
+    columns = ["signature", *figure_types, "observations", "direction", "topic", "description"]
+    table = pd.DataFrame(rows, columns=columns).astype(figure_types)
+    return table, pd.DataFrame(skipped, columns=["signature", "reason", "topic"])
+
+
+def _direction(signature: Signature, estimate: Estimate) -> str | None:
+    if not signature.signed or signature.published is None:
+        return None
+    if estimate.low <= 0 <= estimate.high:
+        return UNCLEAR
+    return SAME if estimate.value * signature.published > 0 else OPPOSITE
 
 
 def _table(rows: pd.DataFrame, max_rows: int = 50) -> Table:
     return Table(rows, dict.fromkeys(rows.select_dtypes(float), ".3f"), max_rows=max_rows)
 
 
-def _format(axis_title: str) -> str:
-    return ".1%" if axis_title.endswith("(%)") else ".4~r"
-
-
-def _curve_chart(name: str, rows: pd.DataFrame) -> charts.Chart:
-    _, title, x_title, y_title = CURVES[name]
+def _curve_chart(rows: pd.DataFrame, title: str, x: Axis, y: Axis) -> charts.Chart:
     return charts.lines(
         rows,
         "x",
@@ -188,8 +281,8 @@ def _curve_chart(name: str, rows: pd.DataFrame) -> charts.Chart:
         low="low",
         high="high",
         title=title,
-        x_title=x_title,
-        y_title=y_title,
-        x_format=_format(x_title),
-        y_format=_format(y_title),
+        x_title=x.title,
+        y_title=y.title,
+        x_format=x.format,
+        y_format=y.format,
     )

@@ -1,15 +1,17 @@
 """Elasticities and diversion, and what they say."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import pandas as pd
 
+from footfall.formats import counted, decimals, some_of
 from footfall.reports import charts
+from footfall.reports.notes import Advised, fixed_market_note, gap_sentences
 from footfall.reports.output import KeyFigure, Result, Section, Table
-from footfall.studies.wording import decimals
+from footfall.studies.elasticity import NOTHING, PriceEffects
+from footfall.studies.intervals import is_uncertain
 
 MOST_IN_WORKBOOK = 500
-NOTHING = "(nothing)"
 
 
 class Elasticities(Result):
@@ -24,6 +26,15 @@ class Elasticities(Result):
     """product, units (per step), elasticity, low, high, and where most of its buyers would go."""
     diversion: pd.DataFrame
     """removed, goes_to, share. Each removed product's shares sum to 1, with `(nothing)` among them."""
+
+    @classmethod
+    def of(cls, found: PriceEffects) -> Self:
+        return cls(
+            title=f"{found.market.scenario.name}: price elasticities",
+            summary=found.averages | found.question.model_dump() | {"gaps": gap_sentences(found.gaps)},
+            notes=_notes(found) if found.averages else [],
+            **found.tables,
+        )
 
     def matrix(self) -> pd.DataFrame:
         """A row per product whose price changes, and a column per product whose demand responds."""
@@ -96,6 +107,27 @@ class Elasticities(Result):
         shown = "Among the best sellers" if len(self.own) > 12 else "Between products"
         maps = [self.heat_map(), diversion] if self._answered else [diversion]
         return [Section(shown, [*maps]), Section("Each product", [self.brief(50)])]
+
+
+def _notes(found: PriceEffects) -> list[str]:
+    scenario, question = found.market.scenario, found.question
+    effect = f"This is the immediate effect of a {100 * question.change:+g}% price change on consumers"
+    if question.after:
+        state = f"{effect} after {counted(question.after, scenario.step)}."
+    elif scenario.history is not None:
+        state = f"{effect} as their purchase history left them."
+    else:
+        state = Advised.of(
+            f"{effect} at the start, before any habit has formed.", "Use --after to run some steps first."
+        )
+    notes = [state, *fixed_market_note(found.market)]
+    if left_out := sorted(set(question.products or ()) - set(found.tables["own"]["product"])):
+        notes.append(f"These have no price or no sales now, and so no elasticity: {some_of(left_out)}.")
+    if scenario.replicates and not is_uncertain(found.market):
+        notes.append(
+            "Replicates make no difference here, as this market has no fit's uncertainty to draw from."
+        )
+    return notes
 
 
 def _among(pairs: pd.DataFrame, leaders: pd.Series, extra: list[str]) -> pd.DataFrame:

@@ -2,24 +2,56 @@
 
 import math
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from abm.io.documents import as_files
+from footfall.formats import counted, some_of
 from footfall.reports import charts
-from footfall.reports.comparison import (
-    Comparison,
+from footfall.reports.comparison import Comparison
+from footfall.reports.notes import gap_sentences
+from footfall.reports.output import KeyFigure, Result, Section, Table, write_files
+from footfall.reports.output.table import readable
+from footfall.reports.wording import (
     change_figure,
     change_text,
     level_text,
+    products_called,
     readable_changes,
+    span,
 )
-from footfall.reports.output import KeyFigure, Result, Section, Table
-from footfall.reports.output.table import readable
-from footfall.studies.runs import write_files
-from footfall.studies.wording import counted, some_of, span
+from footfall.studies.comparison import Differences
+from footfall.studies.decisions import Bound
+from footfall.studies.gaps import Gap
+from footfall.studies.measures import EVERYONE
+from footfall.studies.optimization import PlanSearch, Solution
+from footfall.studies.runs import pick
+
+BOUNDS = {
+    None: "",
+    Bound.LOWER: "its lower limit",
+    Bound.UPPER: "its upper limit",
+    Bound.LOWEST_SEEN: "the lowest price that the data saw",
+    Bound.HIGHEST_SEEN: "the highest price that the data saw",
+    Bound.DEEPEST_SEEN: "the deepest that the data saw",
+}
+
+
+def _floors_text(search: PlanSearch) -> str:
+    return ", ".join(
+        f"{name} {level_text(floor, name)} (today {level_text(search.today[name], name)})"
+        for name, floor in search.floors.items()
+    )
+
+
+def unmet_floors(search: PlanSearch, best: Solution) -> str:
+    nearest = ", ".join(f"{name} {level_text(best.scores[name], name)}" for name in search.floors)
+    advice = " For a part of today's share, write `98% of today`." if "share" in search.floors else ""
+    return (
+        f"at_least: no plan that was tried keeps {_floors_text(search)}. The nearest has {nearest}.{advice}"
+    )
 
 
 def _setting(value: object) -> str:
@@ -36,6 +68,9 @@ class Optimum(Result):
 
     subject: str
     floors: str
+    dropped: list[str]
+    held_by_data: bool
+    """Whether a decision ended at the limit of what the data saw."""
     comparison: Comparison
     """The plan against today, in full."""
     decisions: pd.DataFrame
@@ -46,11 +81,47 @@ class Optimum(Result):
     history: pd.DataFrame
     """evaluations, and the best objective so far."""
 
+    @classmethod
+    def of(
+        cls, search: PlanSearch, best: Solution, check: Differences, idle: list[str], gaps: list[Gap]
+    ) -> Self:
+        spec, levers, plan = search.spec, search.levers.all, best.plan
+        comparison = Comparison.of(check)
+        outcome = (
+            pick(comparison.measures, level="focus", segment=EVERYONE).set_index("measure").loc[:, "base":]
+        )
+        bounds = {each.name: None if each.name in idle else each.limit_at(plan[each.name]) for each in levers}
+        rows = [(each.name, each.today, plan[each.name], BOUNDS[bounds[each.name]]) for each in levers]
+        summary: dict[str, Any] = {
+            "objective": spec.objective,
+            "plan": plan,
+            "searched_value": best.scores[spec.objective],
+        }
+        summary |= outcome.loc[spec.objective].to_dict()
+        summary |= {"evaluations": best.evaluations, "stopped": best.stopped}
+        return cls(
+            title=spec.name or f"{search.market.scenario.name}: the best {spec.objective}",
+            summary=summary | {"floors": search.floors, "gaps": gap_sentences(gaps), "idle": idle},
+            floors=_floors_text(search),
+            subject=products_called(check.variants["best"], search.focus)
+            if spec.focus
+            else "the whole market",
+            dropped=search.levers.dropped(plan),
+            held_by_data=bool({*bounds.values()} - {None, Bound.LOWER, Bound.UPPER}),
+            comparison=comparison,
+            decisions=pd.DataFrame(rows, columns=["decision", "today", "best", "on_limit"], dtype=object),
+            outcome=outcome.reset_index(),
+            effects=comparison.effects.drop(columns="variant"),
+            history=best.history,
+        )
+
     def lead(self) -> list[str]:
-        summary, objective, rows = self.summary, self.summary["objective"], list(self.decisions.itertuples())
-        dropped = [row.decision.removeprefix("keep ") for row in rows if row.best is False]
+        summary, objective = self.summary, self.summary["objective"]
+        rows = list(self.decisions.itertuples())
         settings = [f"{row.decision} {_setting(row.best)}" for row in rows if not isinstance(row.best, bool)]
-        plan = [some_of(settings, 6)] * bool(settings) + [f"drop {some_of(dropped, 10)}"] * bool(dropped)
+        plan = [some_of(settings, 6)] * bool(settings) + [f"drop {some_of(self.dropped, 10)}"] * bool(
+            self.dropped
+        )
         sentences = [
             f"The best plan found: {'; '.join(plan) or 'keep every product'}.",
             f"Over {span(self.comparison.base)} it takes the {objective} of {self.subject} from "
@@ -63,7 +134,7 @@ class Optimum(Result):
             sentences.append("That is no clear gain over today.")
         if limits := [f"{row.decision} is at {row.on_limit}" for row in rows if row.on_limit]:
             sentences.append(f"A better plan may lie beyond the limits: {some_of(limits)}.")
-        if any("the data saw" in limit for limit in limits):
+        if self.held_by_data:
             sentences.append("Set `extrapolate: true` to search beyond the data.")
         if summary["idle"]:
             sentences.append(

@@ -1,15 +1,18 @@
 """A sweep's tables, and what they say."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
+from footfall.formats import counted, decimals, words
 from footfall.reports import charts
-from footfall.reports.comparison import level_text
+from footfall.reports.notes import cost_notes, fixed_market_note, gap_sentences, nothing_responds_to
 from footfall.reports.output import Block, Result, Section, Table
 from footfall.reports.output.table import readable
-from footfall.studies.runs import pick
-from footfall.studies.wording import counted, decimals, words
+from footfall.reports.wording import level_text
+from footfall.studies.intervals import is_uncertain
+from footfall.studies.runs import ROUNDING, pick
+from footfall.studies.sweeps import Swept
 
 
 class Sweep(Result):
@@ -25,6 +28,29 @@ class Sweep(Result):
     """point, product, units."""
     sensitivity: pd.DataFrame | None = None
     """measure, key, importance, low, high; and first_order (Sobol), or mean_effect and sigma (Morris)."""
+
+    @classmethod
+    def of(cls, found: Swept) -> Self:
+        spec, base = found.spec, found.base
+        notes = [f"Over these values, {nothing_responds_to(found.idle, base)}."] if found.idle else []
+        if not (base.scenario.world or any(key.startswith("demand") for key in spec.vary)):
+            notes += fixed_market_note(base)
+        if found.leading == "margin" or spec.given:
+            notes += cost_notes(spec, [base])
+        if is_uncertain(base):
+            notes.append("The 90% intervals carry simulation noise, and not the fit's uncertainty.")
+        summary = {
+            "method": spec.method,
+            "measure": found.leading,
+            "keys": list(spec.vary),
+            "points": found.tables["runs"]["point"].nunique(),
+            "replicates": spec.runs_per_point,
+            "gaps": [f"{key}: {' '.join(gap_sentences(gaps))}" for key, gaps in found.gaps.items() if gaps],
+            "answered": found.answered,
+        }
+        title = spec.name or f"{base.scenario.name}: sweep"
+        subject = " of the focus" if spec.focus else ""
+        return cls(title=title, summary=summary, notes=notes, subject=subject, **found.tables)
 
     def sheets(self) -> dict[str, pd.DataFrame]:
         return {name: table for name, table in self.tables().items() if name != "products"}
@@ -103,7 +129,7 @@ class Sweep(Result):
         if not self.summary["answered"]:
             return []
         leading, values = self.summary["measure"], self.points.groupby("measure", sort=False)["value"]
-        moving = values.max() - values.min() > 1e-6 * values.max().abs()
+        moving = values.max() - values.min() > ROUNDING * values.max().abs()
         others: list[Block] = [[self._chart(name) for name in moving.index[moving] if name != leading][:12]]
         return [
             Section(words(leading).capitalize(), [self._chart(leading), self._table(50)]),

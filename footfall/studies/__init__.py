@@ -1,1 +1,1 @@
-"""Questions put to a market. Each study has a module that computes, and one that reports."""
+"""Questions put to a market, answered in numbers. `footfall.reports` puts them into words."""

@@ -1,104 +1,64 @@
-"""`footfall.compare`: a base against its variants, with shared luck."""
+"""A base against its variants, in paired runs on common random numbers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from itertools import product as combinations
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from abm.day import Replicate
 from abm.ensemble import batches
-from abm.io.documents import Overrides, validate
-from abm.io.inputs import noting_inputs
 from abm.market import Market
-from abm.runtime.errors import InputError
 from abm.runtime.executor import spread
-from abm.scenario import ScenarioSource
-from footfall.reports.comparison import Comparison
-from footfall.reports.output import perform
 from footfall.studies.costs import Costs
-from footfall.studies.gaps import gaps_between, rests_on_data, why_inert
+from footfall.studies.gaps import Gap, rests_on_data, shelf_gaps, unfitted_weights
 from footfall.studies.intervals import interval, is_uncertain
-from footfall.studies.outcomes import AMOUNTS, EVERYONE, MEASURES, Groups, Outcome, measure
-from footfall.studies.runs import one_blas_thread, pick, ratio, scenario_for, stacked, threads_for
+from footfall.studies.measures import AMOUNTS, EVERYONE, MEASURES, Groups, Measurement, measure
+from footfall.studies.runs import ROUNDING, one_blas_thread, pick, ratio, stacked, threads_for
 from footfall.studies.variants import (
-    Variant,
-    cautions,
     check_comparable,
-    departing_from,
     event_days,
-    load_variants,
     roles,
 )
-from footfall.studies.wording import fixed_market_note
 
+# Student's t makes a 90% interval 43%, 11% and 7% wider at these counts than a known variance would.
 FEWEST_REPLICATES, REPLICATES, UNCERTAIN_REPLICATES = 4, 10, 16
-PURCHASES_ENOUGH = 5_000_000  # over all replicates
+PURCHASES_ENOUGH = 5_000_000  # over all replicates; counting noise on a 1% share is then below 0.5%
 
 
-@noting_inputs()
-def compare(
-    base: ScenarioSource,
-    *variants: Variant,
-    costs: str | Path | pd.DataFrame | None = None,
-    margin: float | str | None = None,
-    replicates: int | None = None,
-    seed: int | None = None,
-    overrides: Overrides = (),
-    workers: int | None = None,
-    scheduler: str | None = None,
-    out: str | Path | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> Comparison:
-    """What each variant changes against the base, with 90% intervals for the expected effect.
+@dataclass
+class Differences:
+    """Each variant against the base, by its name."""
 
-    A variant is a scenario, a mapping of changes to the base, or a list of events. `overrides` apply to all.
-    `costs` (a table of product and cost) or an assumed `margin` stand in where products have no cost.
-    """
-    if not variants:
-        raise InputError("Give at least one variant to compare with the base.")
-    scenario = scenario_for(base, overrides, seed, replicates)
-    others = load_variants(base, scenario, variants, overrides)
-    pricing = validate(Costs, {"costs": costs, "margin": margin}, "compare")
-    count = scenario.replicates or max(other.replicates or 0 for other in others.values())
-
-    def work(_: Path | None) -> Comparison:
-        market = Market(scenario)
-        markets = {name: departing_from(market, other) for name, other in others.items()}
-        return compare_markets(market, markets, pricing, count)
-
-    return perform(
-        "compare",
-        work,
-        settings={"base": scenario, "variants": others, "costs": pricing},
-        seed=scenario.seed,
-        workers=workers,
-        scheduler=scheduler,
-        out=out,
-        resume=resume,
-        overwrite=overwrite,
-    )
+    base: Market
+    variants: dict[str, Market]
+    costs: Costs
+    replicates: int
+    fit_uncertainty: bool
+    changed: dict[str, pd.Index]
+    gaps: dict[str, list[Gap]]
+    unanswered: list[str]
+    inert: list[str]
+    tables: dict[str, pd.DataFrame]
 
 
 @dataclass
 class _Paired:
     """Each side's runs at the fitted coefficients, and then at drawn ones if there are any."""
 
-    base: list[list[Outcome]]
-    variant: list[list[Outcome]]
+    base: list[list[Measurement]]
+    variant: list[list[Measurement]]
     launches: bool
     """Only a launch is uncertain by a factor. Elsewhere one draw near zero would inflate the far end."""
 
-    def contrast(self, read: Callable[[Outcome], np.ndarray], labels: pd.DataFrame) -> pd.DataFrame:
+    def contrast(self, read: Callable[[Measurement], np.ndarray], labels: pd.DataFrame) -> pd.DataFrame:
         before, after = (
             np.array([[np.ravel(read(run)) for run in runs] for runs in side])
             for side in (self.base, self.variant)
         )
-        rounding = np.isclose(after, before, rtol=1e-6, atol=0)  # probabilities have seven digits
+        rounding = np.isclose(after, before, rtol=ROUNDING, atol=0)
         fitted, *drawn = np.where(rounding, 0, after - before)
         change, low, high = interval(fitted, drawn[0] if drawn else None, self.launches)
         table = labels.assign(
@@ -117,13 +77,14 @@ def _labels(*axes: pd.DataFrame) -> pd.DataFrame:
 
 def _run(
     shared: tuple[list[Market], Groups, list[np.ndarray]], job: tuple[int, list[Replicate]]
-) -> list[Outcome]:
-    (markets, groups, costs), (market, runs) = shared, job
+) -> list[Measurement]:
+    markets, groups, costs = shared
+    market, runs = job
     return measure(markets[market], groups, costs[market], runs)
 
 
 def _enough(market: Market) -> int:
-    """Replicates. A large market averages out its own luck."""
+    """Replicates. A large market averages out its own noise."""
     purchases = market.population.purchase_rate.sum() * market.scenario.steps
     return int(np.clip(np.ceil(PURCHASES_ENOUGH / (1 + purchases)), FEWEST_REPLICATES, REPLICATES))
 
@@ -136,7 +97,7 @@ def compare_markets(
     count: int | None,
     first: int = 0,
     focus: pd.Index | None = None,
-) -> Comparison:
+) -> Differences:
     """Run `count` replicates from `first` on. `focus` is a further set of products to measure."""
     markets = [base, *variants.values()]
     for market in markets:
@@ -145,8 +106,10 @@ def compare_markets(
     parts = [roles(base, variant) for variant in variants.values()]
     named = {(str(number), role): ids for number, part in enumerate(parts) for role, ids in part.items()}
     groups = Groups(markets, named | ({} if focus is None else {("focus", "focus"): focus}))
-    unit_costs, draws = costs.per_unit(markets), [False, True][: 1 + any(map(is_uncertain, markets))]
-    replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if len(draws) > 1 else _enough(base))))
+    unit_costs = costs.per_unit(markets)
+    fit_uncertainty = any(map(is_uncertain, markets))
+    draws = [False, True] if fit_uncertainty else [False]
+    replicates = range(first, first + (count or (UNCERTAIN_REPLICATES if fit_uncertainty else _enough(base))))
     each = batches(base, [Replicate(replicate, uncertain) for uncertain in draws for replicate in replicates])
     jobs = combinations(range(len(markets)), each)
     with threads_for(base, len(each[0])):
@@ -159,46 +122,29 @@ def compare_markets(
         )
         for number, (name, variant) in enumerate(variants.items())
     }
-    gaps = {name: gaps_between(base, variant) for name, variant in variants.items()}
+    gaps = {
+        name: shelf_gaps(base, variant) + unfitted_weights(base, base, variant)
+        for name, variant in variants.items()
+    }
     unanswered = [
         name
         for name, own in tables.items()
         if gaps[name] and rests_on_data(base) and not pick(own["measures"], measure="units")["change"].any()
     ]
-    inert = {
-        name: why_inert(base, variants[name])
+    inert = [
+        name
         for name, own in tables.items()
         if not (own["measures"]["change"].any() or own["metrics"]["change"].any())
-    }
+    ]
     for name in unanswered:
         tables[name] = {kind: _blanked(table) for kind, table in tables[name].items()}
     kinds = next(iter(tables.values()))
     joined = {kind: stacked({name: own[kind] for name, own in tables.items()}, "variant") for kind in kinds}
-    metrics = joined.pop("metrics")
-    notes = [] if len(metrics) else fixed_market_note(*markets)
-    notes += costs.notes(markets) if costs.given or not len(metrics) else []
-    notes += [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
-    whole = pick(joined["measures"], level="market", segment=EVERYONE)
-    figures = {
-        name: rows.set_index("measure").loc[:, "base":].to_dict("index")
-        for name, rows in whole.groupby("variant")
-    }
-    return Comparison(
-        title=f"{base.scenario.name}: what if",
-        summary={
-            "replicates": len(replicates),
-            "fit_uncertainty": len(draws) > 1,
-            "market": figures,
-            "notes": notes if len(unanswered) < len(variants) else [],
-            "gaps": gaps,
-            "unanswered": unanswered,
-        },
-        inert=inert,
-        base=base,
-        variants=variants,
-        changed={name: part["changed"] for name, part in zip(variants, parts, strict=True)},
-        metrics=metrics if len(metrics) else None,
-        **joined,
+    if joined["metrics"].empty:
+        del joined["metrics"]
+    changed = {name: part["changed"] for name, part in zip(variants, parts, strict=True)}
+    return Differences(
+        base, variants, costs, len(replicates), fit_uncertainty, changed, gaps, unanswered, inert, joined
     )
 
 

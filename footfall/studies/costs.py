@@ -15,7 +15,6 @@ from calibration.data.columns import Columns
 from calibration.data.spellings import spellings
 from footfall.studies.ids import refuse_respelled
 from footfall.studies.percentages import Share
-from footfall.studies.wording import some_of
 
 HOW_TO_GIVE_COSTS = "Give a `costs` table (product, cost), or a `margin` to assume, such as 0.3."
 
@@ -41,7 +40,7 @@ class Costs(Strict):
 
     def per_unit(self, markets: list[Market]) -> list[np.ndarray]:
         """Each market's costs, NaN where unknown. An assumed margin holds at the first one's prices."""
-        given = self._table
+        given = self.given_costs
         prices = pd.concat([pd.Series(each.catalog.price, each.catalog.ids) for each in markets])
         prices = prices[~prices.index.duplicated()]
         if self.costs is not None:
@@ -50,50 +49,11 @@ class Costs(Strict):
                 if not given.index.isin(prices.index).any():
                     markets[0].catalog.rows(given.index)
         assumed = prices * (np.nan if self.margin is None else 1 - self.margin)
-        return [
-            given.reindex(ids).fillna(pd.Series(each.catalog.cost, ids)).fillna(assumed).to_numpy(float)
-            for each in markets
-            for ids in [each.catalog.ids]
-        ]
-
-    def notes(self, markets: list[Market]) -> list[str]:
-        """What became of the costs that were given, and of those that were not."""
-        return [*self._table_notes(markets), *self._missing_notes(markets)]
-
-    def _table_notes(self, markets: list[Market]) -> list[str]:
-        catalog, given, notes = markets[0].catalog, self._table, []
-        unknown = given.index.difference(np.concatenate([market.catalog.ids for market in markets]))
-        if len(unknown):
-            notes.append(f"The costs table lists products that are not in this market: {some_of(unknown)}.")
-        if len(losing := catalog.ids[given.reindex(catalog.ids).to_numpy() > catalog.price]):
-            notes.append(
-                f"The costs table puts the cost above the price of {some_of(losing)}. Check its unit."
-            )
-        return notes
-
-    def _missing_notes(self, markets: list[Market]) -> list[str]:
-        known = self.model_copy(update={"margin": None}).per_unit(markets)
-        lacking = pd.Index([]).append(
-            [
-                m.catalog.ids[np.isnan(cost) & (m.catalog.price > 0)]
-                for m, cost in zip(markets, known, strict=True)
-            ]
-        )
-        if not len(lacking):
-            return (
-                []
-                if self.margin is None
-                else ["Every product has a cost, so the assumed margin is not used."]
-            )
-        which = some_of(lacking.unique()) if np.isfinite(known[0]).any() else "every product"
-        if self.margin is None:
-            outcome = f"so the market's margin is left out. {HOW_TO_GIVE_COSTS}"
-        else:
-            outcome = f"so a margin of {100 * self.margin:g}% of the regular price is assumed."
-        return [f"A cost is missing for {which}, {outcome}"]
+        own = [pd.Series(each.catalog.cost, each.catalog.ids) for each in markets]
+        return [given.reindex(cost.index).fillna(cost).fillna(assumed).to_numpy(float) for cost in own]
 
     @cached_property
-    def _table(self) -> pd.Series:
+    def given_costs(self) -> pd.Series:
         if self.costs is None:
             return pd.Series(dtype=float)
         opened = open_table(self.costs, expected=spellings("products"), name="costs")

@@ -1,6 +1,7 @@
 """What `optimize` may change. Each kind of decision gives the search dimensions, which become events."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from abm.io.tables import snake_case
 from abm.market import Market
 from abm.runtime.errors import InputError, blame
 from calibration.search import Dimension
+from footfall.formats import decimals, price_format
 from footfall.studies.gaps import Gap, Responses
 from footfall.studies.percentages import Limit, Percentage, Share, WrittenLimit, limit_for, read_range
 from footfall.studies.study import ORDERED, Selection
-from footfall.studies.wording import decimals, price_format
 
 
 def _is_a_discount(share: float) -> float:
@@ -26,10 +27,21 @@ def _is_a_discount(share: float) -> float:
 
 
 PRICE_REACH = 0.3  # around today's price, where neither the user nor the data sets limits
+NEAR_LIMIT = 0.005  # of the span between the limits, since a search seldom lands on one exactly
 PriceLimits = tuple[WrittenLimit, WrittenLimit]
 Steps = Annotated[tuple[Annotated[int, Field(ge=1)], int], ORDERED]
 Discount = Annotated[Share, AfterValidator(_is_a_discount)]
 Plan = dict[str, Any]
+
+
+class Bound(Enum):
+    """A limit of a decision: the user's, or that of what the data saw."""
+
+    LOWER = auto()
+    UPPER = auto()
+    LOWEST_SEEN = auto()
+    HIGHEST_SEEN = auto()
+    DEEPEST_SEEN = auto()
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class Lever:
     today: Any = None
     digits: int = 0
     levels: list[Any] = field(default_factory=list)
-    ends: tuple[str, str] = ("its lower limit", "its upper limit")
+    ends: tuple[Bound, Bound] = (Bound.LOWER, Bound.UPPER)
 
     @property
     def dimension(self) -> Dimension:
@@ -58,12 +70,14 @@ class Lever:
             return self.levels.index(value) if value in self.levels else 0
         return (self.low + self.high) / 2 if pd.isna(value) else value
 
-    def limit_at(self, value: Any) -> str:
+    def limit_at(self, value: Any) -> Bound | None:
         """Which limit the value lies on, if any."""
-        near = 0.005 * (self.high - self.low)
+        near = NEAR_LIMIT * (self.high - self.low)
         if self.levels or not near:
-            return ""
-        return self.ends[0] if value <= self.low + near else self.ends[1] if value >= self.high - near else ""
+            return None
+        if value <= self.low + near:
+            return self.ends[0]
+        return self.ends[1] if value >= self.high - near else None
 
 
 def _prices_for(limits: tuple[Limit, Limit], today: float) -> tuple[float, float]:
@@ -92,8 +106,8 @@ def _price_lever(
             "Give limits that overlap those, or set `extrapolate: true`."
         )
     ends = (
-        "the lowest price that the data saw" if low == seen[0] else "its lower limit",
-        "the highest price that the data saw" if high == seen[1] else "its upper limit",
+        Bound.LOWEST_SEEN if low == seen[0] else Bound.LOWER,
+        Bound.HIGHEST_SEEN if high == seen[1] else Bound.UPPER,
     )
     return Lever(name, low, high, today, 2 if low >= 0.5 else decimals(low, 4), ends=ends)
 
@@ -169,15 +183,17 @@ class Levers:
         catalog = market.catalog
         seen = np.column_stack([catalog.numbers("lowest_price"), catalog.numbers("highest_price")])
         self._seen = seen * np.nan if extrapolate else seen
-        self.all: list[Lever] = []
-        for key, levers in (
-            ("prices", self._prices),
-            ("promotion", self._promotion),
-            ("design", self._design),
-            ("range", self._range),
-        ):
-            with blame(f"decide.{key}"):
-                self.all += levers() if getattr(decisions, key) else []
+        kinds = {
+            "prices": self._prices,
+            "promotion": self._promotion,
+            "design": self._design,
+            "range": self._range,
+        }
+        self._by_kind: dict[str, list[Lever]] = {}
+        for kind, levers in kinds.items():
+            with blame(f"decide.{kind}"):
+                self._by_kind[kind] = levers() if getattr(decisions, kind) else []
+        self.all = [lever for levers in self._by_kind.values() for lever in levers]
         if not self.all:
             raise InputError("decide: give at least one of prices, promotion, design and range.")
 
@@ -210,8 +226,8 @@ class Levers:
         if start[1] > steps:
             raise InputError(f"start: the scenario ends with step {steps}.")
         ends = (
-            "its lower limit",
-            "the deepest that the data saw" if deepest < spec.discount[1] else "its upper limit",
+            Bound.LOWER,
+            Bound.DEEPEST_SEEN if deepest < spec.discount[1] else Bound.UPPER,
         )
         return [
             Lever("discount", spec.discount[0], min(spec.discount[1], deepest), digits=2, ends=ends),
@@ -235,10 +251,8 @@ class Levers:
         levers, settled = [], self.new_product()
         for key, listed in self.decisions.design.vary.items():
             column = self.market.catalog.column(key)
-            name, today = (
-                f"new product's {column.name}",
-                settled.get(str(column.name)) if self.decisions.design.replaces else None,
-            )
+            name = f"new product's {column.name}"
+            today = settled.get(str(column.name)) if self.decisions.design.replaces else None
             if column.name in map(snake_case, self.decisions.design.product):
                 raise InputError(f"vary.{key}: `product` settles it too. Give it in one place.")
             if column.dtype.kind != "f":
@@ -262,7 +276,7 @@ class Levers:
         gone = catalog.ids[catalog.numbers("off_shelf") > 0]
         products = self.decisions.range.ids(self.market).difference(gone, sort=False)
         self._most_kept = self.decisions.range.most_of(len(products))
-        return [_Keeping(f"keep {product}", 0, 1, True, digits=9) for product in products]
+        return [_Keeping(f"keep {product}", 0, 1, True, digits=9, product=product) for product in products]
 
     def plan(self, numbers: np.ndarray) -> Plan:
         """Of the products that the search would keep, it keeps those that it ranks highest."""
@@ -274,36 +288,38 @@ class Levers:
             plan |= {lever.name: False for lever in ranked[self._most_kept :]}
         return plan
 
+    def dropped(self, plan: Plan) -> list[str]:
+        """The products that it takes out of the range."""
+        return [each.product for each in self.all if isinstance(each, _Keeping) and not plan[each.name]]
+
     def events(self, plan: Plan) -> list[dict[str, Any]]:
-        decisions, catalog = self.decisions, self.market.catalog
+        decisions = self.decisions
+        chosen = {kind: [plan[lever.name] for lever in levers] for kind, levers in self._by_kind.items()}
         # A relative change keeps the differences between stores' prices.
         events: list[dict[str, Any]] = [
-            {"kind": "price", "products": [product], "change": float(plan[f"price of {product}"] / today - 1)}
-            for product, today in zip(
-                decisions.prices, catalog.price[catalog.rows(list(decisions.prices))], strict=True
-            )
+            {"kind": "price", "products": [product], "change": float(plan[lever.name] / lever.today - 1)}
+            for product, lever in zip(decisions.prices, self._by_kind["prices"], strict=True)
         ]
         if decisions.promotion:
-            start, end = plan["promotion start"], plan["promotion start"] + plan["promotion length"] - 1
-            timing = {"discount": plan["discount"], "start": start, "end": end}
+            discount, start, length = chosen["promotion"]
+            timing = {"discount": discount, "start": start, "end": start + length - 1}
             events.append({"kind": "promotion", **decisions.promotion.conditions(), **timing})
-        if decisions.design:
-            chosen = {name: plan[f"new product's {name}"] for name in map(snake_case, decisions.design.vary)}
-            events.append({"kind": "launch", "product": self.new_product() | chosen})
-        dropped = [decisions.design.replaces] if decisions.design and decisions.design.replaces else []
-        dropped += [
-            each.name.removeprefix("keep ")
-            for each in self.all
-            if isinstance(each, _Keeping) and not plan[each.name]
-        ]
-        return events + [{"kind": "delist", "products": dropped}] * bool(dropped)
+        dropped = self.dropped(plan)
+        if design := decisions.design:
+            attributes = dict(zip(map(snake_case, design.vary), chosen["design"], strict=True))
+            events.append({"kind": "launch", "product": self.new_product() | attributes})
+            dropped = [design.replaces, *dropped] if design.replaces else dropped
+        return [*events, {"kind": "delist", "products": dropped}] if dropped else events
 
 
+@dataclass(frozen=True)
 class _Keeping(Lever):
     """A score, above a half for a product that stays."""
+
+    product: str = ""
 
     def value(self, number: float) -> bool:
         return bool(number > 0.5)
 
-    def limit_at(self, value: Any) -> str:
-        return ""
+    def limit_at(self, value: Any) -> Bound | None:
+        return None

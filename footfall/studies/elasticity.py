@@ -1,38 +1,33 @@
-"""`footfall.elasticities`: price effects and diversion at the market's present state."""
+"""Price effects and diversion at the market's present state."""
 
+from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
 from abm.events.prices import MAX_RISE
-from abm.io.documents import Overrides, validate
-from abm.io.inputs import noting_inputs
 from abm.io.schema import Names, Strict
 from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.errors import InputError
 from abm.runtime.executor import in_threads, spread
-from abm.scenario import ScenarioSource
 from abm.state.clock import MAX_STEPS
 from abm.state.occasions import Block
-from footfall.reports.elasticities import NOTHING, Elasticities
-from footfall.reports.output import perform
-from footfall.studies.gaps import Responses, rests_on_data
+from footfall.studies.gaps import Gap, Responses, rests_on_data, size_responds
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.percentages import Share
-from footfall.studies.runs import one_blas_thread, ratio, scenario_for
+from footfall.studies.runs import one_blas_thread, ratio
 from footfall.studies.substitution import Response, responses, visits
-from footfall.studies.wording import counted, fixed_market_note, some_of
 
-DRAWS = 12
-MAX_PAIRS = 6_000_000
+NOTHING = "(nothing)"  # where the purchases go that the category loses
+DRAWS = 12  # Student's t then widens a 90% interval by 9%
+MAX_PAIRS = 6_000_000  # rows in each of two tables
 LEAST_CHANGE = 1e-4  # probabilities have seven digits, which leaves three for the effect
 
 
-class _Question(Strict):
+class PriceQuestion(Strict):
     products: Names | None = Field(None, min_length=1)
     """The products whose prices change; by default all."""
     change: Share
@@ -51,48 +46,20 @@ class _Question(Strict):
         return change
 
 
-@noting_inputs()
-def elasticities(
-    scenario: ScenarioSource,
-    *,
-    products: list[str] | None = None,
-    change: float | str | None = None,
-    after: int = 0,
-    replicates: int | None = None,
-    seed: int | None = None,
-    overrides: Overrides = (),
-    workers: int | None = None,
-    scheduler: str | None = None,
-    out: str | Path | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> Elasticities:
-    """Own and cross price elasticities, and diversion, as the market stands once `after` steps have run.
-
-    `change` is the price rise that is tried: 1%, or 5% under the `max` rule, where few choices flip.
-    `replicates` counts the draws from a fit's uncertainty.
-    """
-    loaded = scenario_for(scenario, overrides, seed, replicates)
-    if change is None:
-        change = 0.01 if loaded.behavior.choice == "logit" else 0.05
-    question = validate(_Question, {"products": products, "change": change, "after": after}, "elasticities")
-    return perform(
-        "elasticities",
-        lambda _: _answer(Market(loaded), question),
-        settings={"scenario": loaded, "question": question},
-        seed=loaded.seed,
-        workers=workers,
-        scheduler=scheduler,
-        out=out,
-        resume=resume,
-        overwrite=overwrite,
-    )
+@dataclass
+class PriceEffects:
+    market: Market
+    question: PriceQuestion
+    averages: dict[str, dict[str, np.ndarray]]
+    """`own_elasticity` and `category_elasticity`, with intervals. Empty if the data cannot answer."""
+    gaps: list[Gap]
+    tables: dict[str, pd.DataFrame]
 
 
 _Asked = dict[int, np.ndarray]  # columns, by local market
 
 
-def _responses(shared: tuple[Market, _Question, _Asked], draw: int | None) -> dict[int, list[Response]]:
+def _responses(shared: tuple[Market, PriceQuestion, _Asked], draw: int | None) -> dict[int, list[Response]]:
     """By local market, the response to prices; and at the fitted coefficients also that to removals."""
     market, question, asked = shared
     model = MarketModel(market, replicate=draw or 0, uncertain=draw is not None)
@@ -116,7 +83,7 @@ def _responses(shared: tuple[Market, _Question, _Asked], draw: int | None) -> di
     return totals
 
 
-def _asked(market: Market, question: _Question) -> _Asked:
+def _asked(market: Market, question: PriceQuestion) -> _Asked:
     catalog = market.catalog
     rows = np.unique(catalog.rows(question.products)) if question.products else np.arange(len(catalog))
     rows = rows[np.isfinite(catalog.price[rows])]
@@ -131,7 +98,7 @@ def _asked(market: Market, question: _Question) -> _Asked:
 
 
 def _estimated(values: list[np.ndarray]) -> dict[str, np.ndarray]:
-    """From the fitted value and the drawn ones. Probabilities have no luck in them, so only draws vary."""
+    """From the fitted value and the drawn ones. Probabilities have no noise in them, so only draws vary."""
     fitted, *drawn = values
     ends = (fitted,) * 3
     if drawn:
@@ -168,12 +135,12 @@ def _own(pairs: pd.DataFrame, diversion: pd.DataFrame, units: pd.Series) -> pd.D
 
 
 @one_blas_thread
-def _answer(market: Market, question: _Question) -> Elasticities:
-    scenario, asked = market.scenario, _asked(market, question)
-    shared, draws = (
-        (market, question, asked),
-        range(max(2, scenario.replicates or DRAWS) * is_uncertain(market)),
-    )
+def price_effects(market: Market, question: PriceQuestion) -> PriceEffects:
+    """Arc elasticities and diversion ratios of expected sales, summed over the consumers."""
+    scenario = market.scenario
+    asked = _asked(market, question)
+    shared = market, question, asked
+    draws = range(max(2, scenario.replicates or DRAWS) if is_uncertain(market) else 0)
     fitted = _responses(shared, None)
     drawn = list(spread(_responses, shared, draws, "Drawing coefficients" if draws else None))
     pairs, diversions, units = [], [], []
@@ -190,36 +157,15 @@ def _answer(market: Market, question: _Question) -> Elasticities:
         raise InputError(
             f"{scenario.origin}: nobody would buy these products now, so they have no elasticities."
         )
-    sums, fixed = {"own_elasticity": own_sums}, fixed_market_note(market)
-    if not (question.products or fixed):
+    sums = {"own_elasticity": own_sums}
+    if size_responds(market) and not question.products:
         sums["category_elasticity"] = category_sums
-    summary = {name: _estimated([*each[:, 0] / each[:, 1] / question.change]) for name, each in sums.items()}
+    averages = {name: _estimated([*each[:, 0] / each[:, 1] / question.change]) for name, each in sums.items()}
     matrix, diversion = pd.concat(pairs, ignore_index=True), pd.concat(diversions, ignore_index=True)
-    gaps, notes = Responses(market).to_prices(), [_state(market, question), *fixed]
-    if left_out := sorted(set(question.products or ()) - set(matrix["price_of"])):
-        notes.append(f"These have no price or no sales now, and so no elasticity: {some_of(left_out)}.")
-    if scenario.replicates and not drawn:
-        notes.append(
-            "Replicates make no difference here, as this market has no fit's uncertainty to draw from."
-        )
+    gaps = Responses(market).to_prices()
     if gaps and rests_on_data(market) and not matrix["elasticity"].any():  # a zero would pass for an answer
-        matrix[["elasticity", "low", "high"]], summary, notes = np.nan, {}, []
-    return Elasticities(
-        title=f"{scenario.name}: price elasticities",
-        summary=summary | question.model_dump() | {"gaps": [gap.sentence for gap in gaps]},
-        notes=notes,
-        elasticities=matrix,
-        own=market.catalog.named(_own(matrix, diversion, pd.concat(units))),
-        diversion=diversion,
-    )
-
-
-def _state(market: Market, question: _Question) -> str:
-    scenario = market.scenario
-    if question.after:
-        state = f"after {counted(question.after, scenario.step)}"
-    elif scenario.history is not None:
-        state = "as their purchase history left them"
-    else:
-        state = "at the start, before any habit has formed (--after runs some steps first)"
-    return f"This is the immediate effect of a {100 * question.change:+g}% price change on consumers {state}."
+        matrix[["elasticity", "low", "high"]] = np.nan
+        averages = {}
+    own = market.catalog.named(_own(matrix, diversion, pd.concat(units)))
+    tables = {"elasticities": matrix, "own": own, "diversion": diversion}
+    return PriceEffects(market, question, averages, gaps, tables)

@@ -9,14 +9,16 @@ import pandas as pd
 
 from abm.events import Promotion
 from abm.io.documents import as_files
+from abm.learning.strategies import Learner
 from abm.market import Market
+from abm.runtime.registry import users_classes
 from abm.state.catalog import HIDDEN
 from abm.state.network import edge_list
 from abm.state.stores import NO_STORE
-from abm.terms import TermKey, declared_parameters, term_class
+from abm.terms import TERMS, TermKey, declared_parameters
+from footfall.studies.variants import span_days
 
 FIRST_MONDAY = date(2024, 1, 1)
-NETWORK_TERMS = {"social", "copying", "peer_reward", "shaped_mean"}
 
 
 def _dates(market: Market, days: Any) -> Any:
@@ -30,7 +32,8 @@ def dated(market: Market, log: pd.DataFrame) -> pd.DataFrame:
 
 def _prices(market: Market, days: int) -> pd.DataFrame:
     """A row for each product on the first day, and on each day on which its offer changes."""
-    timeline, delivery, parts = market.timeline, market.delivery, []
+    timeline, delivery = market.timeline, market.delivery
+    parts = []
     for local, products in enumerate(market.catalog.slices):
         stores = np.unique(market.home_store[slice(*market.population.edges[local : local + 2])])
         rows = timeline.rows(local, stores, np.zeros_like(stores))
@@ -89,7 +92,8 @@ def ideal_point_table(market: Market) -> pd.DataFrame | None:
 
 def _unfitted_settings(terms: list[TermKey]) -> dict[str, float]:
     """The parameters that no calibration fits, where all segments share a value other than the default."""
-    declared, settings = declared_parameters(), sorted({pair for term in terms for pair in term.settings})
+    declared = declared_parameters()
+    settings = sorted({pair for term in terms for pair in term.settings})
     values = Counter(name for name, _ in settings)
     return {
         name: value
@@ -101,9 +105,11 @@ def _unfitted_settings(terms: list[TermKey]) -> dict[str, float]:
 def calibration_files(market: Market) -> dict[str, Any]:
     """job.yaml and the tables that it names, apart from transactions.csv."""
     scenario, catalog, population = market.scenario, market.catalog, market.population
-    days, rule = scenario.steps * scenario.step_days, market.coefficients
+    days = span_days(market)
+    rule = market.coefficients
     terms = [term for term, used in zip(rule.terms, rule.used, strict=True) if used]
     weighted = [term.name for term in terms]
+    kinds = [TERMS[part] for name in weighted for part in name.split(":") if part in TERMS]  # arguments too
     tables = {
         "products": catalog.table.drop(columns=HIDDEN, errors="ignore"),
         "consumers": consumer_table(market),
@@ -111,14 +117,17 @@ def calibration_files(market: Market) -> dict[str, Any]:
         "promotions": _promotions(market, days),
     }
     delivery = market.delivery
-    crosses = "district" in catalog.table and any(name.endswith("delivery_time") for name in weighted)
+    crosses = "district" in catalog.table and any("delivery_time" in kind.columns for kind in kinds)
     if delivery and crosses:
         home = delivery.district(np.arange(len(population)), population.local)
         tables["consumers"]["district"] = delivery.places["district"].to_numpy()[home]
-    own_terms = any(not term_class(name).__module__.startswith("abm.") for name in weighted)
-    if own_terms or NETWORK_TERMS.intersection(weighted):  # a user's term may read it too
+    users_own = {entry for _, _, entry in users_classes()}  # which may read the network without saying so
+    beliefs = [kind.kind for kind in kinds if issubclass(kind, Learner)]
+    if users_own.intersection(kinds) or any(
+        getattr(each, "reads_network", False) for each in [*kinds, *beliefs]
+    ):
         tables["network"] = edge_list(market.network, population.ids)
-    if "ideal_point" in weighted and (points := ideal_point_table(market)) is not None:
+    if any(kind.reads_ideal_points for kind in kinds) and (points := ideal_point_table(market)) is not None:
         tables["ideal_points"] = points
     job: dict[str, Any] = {
         "data": {"transactions": "transactions.csv"} | {name: t for name, t in tables.items() if len(t)},

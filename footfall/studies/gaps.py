@@ -1,6 +1,7 @@
 """What a market cannot answer, because its consumers have no response to it."""
 
 from dataclasses import replace
+from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
@@ -10,19 +11,37 @@ from abm.day import choice_of, stages_of
 from abm.events import Event, PriceChange, Promotion
 from abm.market import Market
 from abm.state.shelf import Shelf
-from abm.terms import declared_parameters
 from abm.values import dense
 from footfall.studies.substitution import visits
-from footfall.studies.variants import changed_keys, differing_events, prices_differ, span_days
-from footfall.studies.wording import some_of
+from footfall.studies.variants import differing_events, prices_differ, span_days
 
-PROBED_CONSUMERS = 200
+PROBED_CONSUMERS = 200  # spread evenly, so that any segment or local market above 0.5% is likely among them
+
+
+class Cause(Enum):
+    PRICE = auto()
+    PRICE_WITHIN_CATEGORY = auto()  # a stated elasticity still answers for the category as a whole
+    STEADY_PRICES = auto()  # there is a price weight, but the data's prices never moved
+    PROMOTION = auto()
+    KIND = auto()  # of promotion
+    KIND_AGAINST_OTHERS = auto()  # promotions count, but all kinds alike
+    ADDED_WEIGHT = auto()
 
 
 class Gap(NamedTuple):
-    sentence: str
+    cause: Cause
+    fitted: bool
+    """Whether the market `rests_on_data`."""
     total: bool = True
     """False where a part of the change, such as a promotion's discount, can still be answered."""
+    names: tuple[str, ...] = ()
+    """The kinds of promotion, or the weights."""
+    discount_counts: bool = False
+
+
+def size_responds(market: Market) -> bool:
+    """Whether consumers start or stop buying the category as its prices and range change."""
+    return bool(market.scenario.demand.attraction or market.scenario.demand.category_elasticity)
 
 
 def rests_on_data(market: Market) -> bool:
@@ -34,7 +53,9 @@ class Responses:
     """What a market's consumers notice on a shelf. Its terms are tried, so that a user's own count too."""
 
     def __init__(self, market: Market) -> None:
-        self.market, self._stages = market, stages_of(market, choice_of(market))
+        self.market = market
+        self._fitted = rests_on_data(market)
+        self._stages = stages_of(market, choice_of(market))
         some = np.unique(np.linspace(0, len(market.population) - 1, PROBED_CONSUMERS).astype(int))
         self._blocks = list(visits(self._stages, 0, some))
         self._notices = cache(self._try)  # a plan may hold hundreds of prices
@@ -53,47 +74,26 @@ class Responses:
                     return True
         return False
 
-    def _gap(self, change: str, weight: str, total: bool = True) -> Gap:
-        if rests_on_data(self.market):
-            sentence = f"The data cannot answer what {change} does: the fit could not estimate {weight}."
-        else:
-            change = change.removesuffix(",")
-            sentence = f"Nobody's choice responds to {change}: the market's behavior lacks {weight}."
-        return Gap(sentence, total)
-
     def to_prices(self) -> list[Gap]:
         if not self._notices(price=2):
-            if (
-                self._stages.demand.by_price_level
-            ):  # the stated elasticity still answers for the whole category
-                return [
-                    self._gap("a price change, beyond the category's size,", "a price weight", total=False)
-                ]
-            return [self._gap("a price change", "a price weight")]
+            if self._stages.demand.by_price_level:
+                return [Gap(Cause.PRICE_WITHIN_CATEGORY, self._fitted, total=False)]
+            return [Gap(Cause.PRICE, self._fitted)]
         catalog = self.market.catalog
         spread = catalog.numbers("highest_price") - catalog.numbers("lowest_price")
-        if np.fmax.reduce(spread) == 0:
-            sentence = (
-                "The data cannot answer what a price change does: it shows next to no price changes. "
-                "These figures take the market's price weight on trust."
-            )
-            return [Gap(sentence, total=False)]
-        return []
+        return [Gap(Cause.STEADY_PRICES, self._fitted, total=False)] if np.fmax.reduce(spread) == 0 else []
 
     def to_promotion(self, kinds: list[str] | None, discounted: bool) -> list[Gap]:
         gaps = self.to_prices() if discounted else []
-        cut_counts = discounted and not any(gap.total for gap in gaps)
-        beyond = ", beyond its discount," if cut_counts else ""
-        every_kind = tuple(self.market.scenario.promotion_kinds)
-        if not self._notices(promoted=True, kinds=every_kind):
-            return [*gaps, self._gap(f"a promotion{beyond}", "a promotion weight", not cut_counts)]
-        unseen = [kind for kind in kinds or () if not self._notices(kinds=(kind,))]
+        discount_counts = discounted and not any(gap.total for gap in gaps)
+        if not self._notices(promoted=True, kinds=tuple(self.market.scenario.promotion_kinds)):
+            return [*gaps, Gap(Cause.PROMOTION, self._fitted, not discount_counts, (), discount_counts)]
+        unseen = tuple(kind for kind in kinds or () if not self._notices(kinds=(kind,)))
         if unseen and self._notices(promoted=True):
-            change = f"{some_of(unseen)}, as against any other promotion,"
-            gaps.append(self._gap(change, "a weight for that kind", total=False))
+            gaps.append(Gap(Cause.KIND_AGAINST_OTHERS, self._fitted, total=False, names=unseen))
         elif unseen:
-            change = f"a promotion by {some_of(unseen)}{beyond}"
-            gaps.append(self._gap(change, "a weight for that kind", not cut_counts and unseen == kinds))
+            total = not discount_counts and list(unseen) == kinds
+            gaps.append(Gap(Cause.KIND, self._fitted, total, unseen, discount_counts))
         return gaps
 
     def to_event(self, event: Event) -> list[Gap]:
@@ -102,19 +102,14 @@ class Responses:
         return self.to_prices() if isinstance(event, PriceChange) and event.change != 0 else []
 
 
-def gaps_between(base: Market, variant: Market) -> list[str]:
-    """Which of a variant's changes the market has no answer to."""
-    return shelf_gaps(base, variant) + unfitted_weights(base, base, variant)
-
-
-def shelf_gaps(base: Market, variant: Market) -> list[str]:
+def shelf_gaps(base: Market, variant: Market) -> list[Gap]:
     events = [each.event for each in differing_events(base, variant) if each.first_day < span_days(base)]
-    gaps, repriced = [], prices_differ(base, variant)
-    if events or repriced:
-        responses = Responses(variant)
-        gaps = [gap for event in events for gap in responses.to_event(event)]
-        gaps += responses.to_prices() if repriced else []
-    return [*dict.fromkeys(gap.sentence for gap in gaps)]
+    repriced = prices_differ(base, variant)
+    if not (events or repriced):
+        return []
+    responses = Responses(variant)
+    gaps = [gap for event in events for gap in responses.to_event(event)]
+    return gaps + (responses.to_prices() if repriced else [])
 
 
 def _weights(market: Market) -> dict[str, list[float]]:
@@ -123,45 +118,9 @@ def _weights(market: Market) -> dict[str, list[float]]:
     return {term.name: column for term, column, used in columns if used}
 
 
-def unfitted_weights(fit: Market, one: Market, other: Market) -> list[str]:
-    """About the weights in which two markets differ, and which the fit that they come from lacks."""
+def unfitted_weights(fit: Market, one: Market, other: Market) -> list[Gap]:
+    """The weights in which two markets differ, and which the fit that they come from lacks."""
     before, after = _weights(one), _weights(other)
     changed = {name for name in before | after if before.get(name) != after.get(name)}
     added = changed - {term.name for term in fit.coefficients.terms}
-    if not (added and rests_on_data(fit)):
-        return []
-    return [
-        f"The data cannot answer what the weight of {some_of(sorted(added))} does: the fit could not "
-        "estimate it, so any effect is your assumption."
-    ]
-
-
-def why_inert(base: Market, variant: Market) -> str:
-    """The reason why a variant that has no gap changes nothing."""
-    keys = changed_keys(base.scenario, variant.scenario)
-    if not keys:
-        return (
-            "it is the same market as its base. Both take the base's seed, and any setting that is "
-            "given for the whole comparison"
-        )
-    reasons = []
-    if "events" in keys:
-        late = all(each.first_day >= span_days(base) for each in differing_events(base, variant))
-        reasons.append(
-            "its events start after the last step"
-            if late
-            else "its events leave what consumers see as it was, or reach nobody who buys"
-        )
-    if unread := [key for key in keys if key != "events"]:
-        reasons.append(nothing_responds_to(unread, variant))
-    return ", and ".join(reasons)
-
-
-def nothing_responds_to(keys: list[str], market: Market) -> str:
-    rule = market.coefficients
-    weighted = {
-        name for term, used in zip(rule.terms, rule.used, strict=True) if used for name, _ in term.settings
-    }
-    idle = declared_parameters().keys() - weighted
-    named = [f"{key} (its term has no weight)" if key.rpartition(".")[2] in idle else key for key in keys]
-    return f"nothing that this market measures responds to the change in {some_of(named)}"
+    return [Gap(Cause.ADDED_WEIGHT, True, names=tuple(sorted(added)))] if added and rests_on_data(fit) else []

@@ -1,5 +1,6 @@
-"""`footfall.optimize`: search for the best plan, then score it again on fresh luck."""
+"""The search for the best plan, which is then scored again on fresh random draws."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,24 +10,18 @@ from pydantic import Field, TypeAdapter
 
 from abm.day import Replicate
 from abm.events import AnyEvent
-from abm.io.documents import Overrides, name_of
-from abm.io.inputs import noting_inputs
 from abm.market import Market
 from abm.runtime.errors import InputError, blame
 from abm.runtime.executor import spread
-from abm.scenario import load_scenario
 from calibration.search import SearchSettings, search
-from footfall.reports.comparison import level_text
-from footfall.reports.optimization import Optimum
-from footfall.reports.output import perform
-from footfall.studies.comparison import compare_markets
+from footfall.formats import some_of
+from footfall.studies.comparison import Differences, compare_markets
 from footfall.studies.costs import HOW_TO_GIVE_COSTS
-from footfall.studies.decisions import Decisions, Lever, Levers, Plan, gaps_in
-from footfall.studies.outcomes import EVERYONE, MEASURES, Groups, measure
+from footfall.studies.decisions import Decisions, Lever, Levers, Plan
+from footfall.studies.measures import MEASURES, Groups, measure
 from footfall.studies.percentages import Percentage, WrittenLimit, limit_for
-from footfall.studies.runs import one_blas_thread, pick, threads_for
-from footfall.studies.study import Study, StudySource, load_study
-from footfall.studies.wording import products_called, some_of
+from footfall.studies.runs import one_blas_thread
+from footfall.studies.study import Study
 
 Objective = Literal["margin", "revenue", "units", "share"]
 
@@ -45,54 +40,25 @@ class Optimization(Study):
     search: SearchSettings = Field(default_factory=lambda: SearchSettings())
     """The method and its budget; by default 40 evaluations per thing to decide, from 120 to 400."""
     search_replicates: int = Field(1, ge=1, le=1000)
-    """Runs per candidate. All candidates share their luck."""
+    """Runs per candidate. All candidates share their random draws."""
 
 
-@noting_inputs()
-def optimize(
-    study: StudySource,
-    *,
-    replicates: int | None = None,
-    seed: int | None = None,
-    overrides: Overrides = (),
-    workers: int | None = None,
-    scheduler: str | None = None,
-    out: str | Path | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> Optimum:
-    """The best plan within a study's limits, and what it gains over today in `replicates` fresh runs."""
-    spec = load_study(Optimization, study, overrides, seed=seed, replicates=replicates)
-    scenario = load_scenario(spec.scenario, seed=spec.seed)
-
-    def work(checkpoints: Path | None) -> Optimum:
-        market = Market(scenario)
-        with blame(name_of(study, "The study")), threads_for(market):
-            return _Problem(spec, market).solve(checkpoints and checkpoints / "search.json")
-
-    return perform(
-        "optimize",
-        work,
-        settings=spec.model_dump() | {"scenario": scenario},
-        seed=scenario.seed,
-        workers=workers,
-        scheduler=scheduler,
-        out=out,
-        resume=resume,
-        overwrite=overwrite,
-    )
+@dataclass
+class Solution:
+    plan: Plan
+    scores: dict[str, float]
+    """In the search's own runs."""
+    evaluations: int
+    stopped: str
+    history: pd.DataFrame
 
 
 _EVENTS = TypeAdapter(list[AnyEvent])
 
 
-class _Problem:
+class PlanSearch:
     def __init__(self, spec: Optimization, market: Market) -> None:
         self.spec, self.market = spec, market
-        gaps = dict.fromkeys(gaps_in(spec.decide, market))
-        if any(gap.total for gap in gaps):  # the best plan would be the dearest, however false
-            raise InputError(" ".join([*(gap.sentence for gap in gaps), "Leave that out of `decide`."]))
-        self.gaps = [gap.sentence for gap in gaps]
         self.levers = Levers(spec.decide, market, spec.extrapolate)
         self.start = np.array([lever.number(lever.today) for lever in self.levers.all], float)
         example = self.market_of(self.levers.plan(self.start))
@@ -124,11 +90,9 @@ class _Problem:
             raise InputError("at_least.share: give a share below 1, such as 0.35 or 35%, or `98% of today`.")
         return floor
 
-    def _floors_text(self) -> str:
-        return ", ".join(
-            f"{name} {level_text(floor, name)} (today {level_text(self.today[name], name)})"
-            for name, floor in self.floors.items()
-        )
+    @one_blas_thread
+    def idle(self, best: Solution) -> list[str]:
+        return [each.name for each in self.levers.all if self._is_idle(each, best.plan, best.scores)]
 
     def _is_idle(self, lever: Lever, plan: Plan, scores: dict[str, float]) -> bool:
         """Whether the plan does just the same at every level, or both ends, of this decision."""
@@ -159,15 +123,16 @@ class _Problem:
         return self.penalty * (1 + shortfall) if shortfall else -scores[self.spec.objective]
 
     @one_blas_thread
-    def solve(self, checkpoint: Path | None) -> Optimum:
-        spec, levers, known = self.spec, self.levers, dict[tuple[Any, ...], float]()
+    def solve(self, checkpoint: Path | None) -> Solution:
+        spec, levers = self.spec, self.levers
+        known: dict[tuple[Any, ...], float] = {}
 
         def losses(candidates: np.ndarray) -> np.ndarray:
             plans = [levers.plan(row) for row in candidates]
             keys = [tuple(plan.values()) for plan in plans]
             fresh = {key: plan for key, plan in zip(keys, plans, strict=True) if key not in known}
             known.update(
-                zip(fresh, map(self.loss, spread(_Problem.score, self, fresh.values())), strict=True)
+                zip(fresh, map(self.loss, spread(PlanSearch.score, self, fresh.values())), strict=True)
             )
             return np.array([known[key] for key in keys])
 
@@ -182,40 +147,12 @@ class _Problem:
             checkpoint=checkpoint,
         )
         plan = levers.plan(found.best)
-        if self.shortfall(scores := self.score(plan)):
-            nearest = ", ".join(f"{name} {level_text(scores[name], name)}" for name in spec.at_least)
-            raise InputError(
-                f"at_least: no plan that was tried keeps {self._floors_text()}. The nearest has {nearest}."
-                + " For a part of today's share, write `98% of today`." * ("share" in self.floors)
-            )
-        best = self.market_of(plan)
-        replicates = spec.replicates or self.market.scenario.replicates
-        check = compare_markets(
-            self.market, {"best": best}, spec, replicates, spec.search_replicates, self.focus
-        )
-        figures = pick(check.measures, level="focus", segment=EVERYONE).set_index("measure").loc[:, "base":]
-        idle = [each.name for each in levers.all if self._is_idle(each, plan, scores)]
-        on_limit = {
-            each.name: "" if each.name in idle else each.limit_at(plan[each.name]) for each in levers.all
-        }
-        decisions = pd.DataFrame(
-            [(each.name, each.today, plan[each.name], on_limit[each.name]) for each in levers.all],
-            columns=["decision", "today", "best", "on_limit"],
-            dtype=object,
-        )
         history = found.history[["evaluations"]].assign(objective=-found.history["loss"])
-        summary = {"objective": spec.objective, "plan": plan, "searched_value": scores[spec.objective]}
-        return Optimum(
-            title=spec.name or f"{self.market.scenario.name}: the best {spec.objective}",
-            summary=summary
-            | figures.loc[spec.objective].to_dict()
-            | {"evaluations": found.evaluations, "stopped": found.stopped}
-            | {"floors": self.floors, "gaps": self.gaps, "idle": idle},
-            floors=self._floors_text(),
-            subject=products_called(best, self.focus) if spec.focus else "the whole market",
-            comparison=check,
-            decisions=decisions,
-            outcome=figures.reset_index(),
-            effects=check.effects.drop(columns="variant"),
-            history=history[history["objective"] > -self.penalty],
-        )
+        feasible = history[history["objective"] > -self.penalty]
+        return Solution(plan, self.score(plan), found.evaluations, found.stopped, feasible)
+
+    def confirm(self, plan: Plan) -> Differences:
+        """The plan against today, in runs that the search never saw, which removes the winner's curse."""
+        spec, best = self.spec, {"best": self.market_of(plan)}
+        replicates = spec.replicates or self.market.scenario.replicates
+        return compare_markets(self.market, best, spec, replicates, spec.search_replicates, self.focus)

@@ -17,8 +17,8 @@ from abm.scenario import ScenarioSource
 from abm.stages.choice import shelf_average
 from abm.state.occasions import Block, Occasions, Purchases
 from abm.terms import IdealPoint
-from footfall.studies.guests import with_guests
 from footfall.studies.ids import refuse_respelled
+from footfall.studies.newcomers import with_room
 from footfall.studies.runs import one_blas_thread, source_of
 from footfall.studies.substitution import CELLS, visits
 
@@ -37,7 +37,7 @@ class Recommender:
     def __init__(self, scenario: ScenarioSource) -> None:
         self._known = Market(source_of(scenario))
         self._observed: list[pd.DataFrame] = []
-        self._guests: dict[str, int] = {}  # the local market of each newcomer who has bought
+        self._newcomers: dict[str, int] = {}  # the local market of each newcomer who has bought
         self._start = self._known.scenario.start
         self._open(self._known, day=0)
 
@@ -66,7 +66,7 @@ class Recommender:
     @property
     def newcomers(self) -> list[str]:
         """The customers who are known only from the purchases that it has observed."""
-        return list(self._guests)
+        return list(self._newcomers)
 
     def knows(self, customer: str | int) -> bool:
         return str(customer) in self._rows
@@ -90,11 +90,9 @@ class Recommender:
             self._make_room([local])
             row = self._spare[local][-1]
         world, who = self.market, np.array([row], np.int32)
-        stores = (
-            world.home_store[who]
-            if store is None
-            else positions_of([str(store)], world.stores, "store").astype(np.int32)
-        )
+        stores = world.home_store[who]
+        if store is not None:
+            stores = positions_of([str(store)], world.stores, "store").astype(np.int32)
         local = int(world.population.local[row]) if market is None else self._local(market)
         visit = Occasions(
             self._day, who, stores, world.population.keys[who], local, day_part=self._day_part(day_part)
@@ -106,7 +104,7 @@ class Recommender:
     def table(self, customers: Iterable[str | int] | None = None, top: int = 5) -> pd.DataFrame:
         """customer, rank, product, probability, shelf_price and the terms; by default for all customers."""
         asked = pd.Series(
-            [*self._known.population.ids, *self._guests] if customers is None else [*map(str, customers)],
+            [*self._known.population.ids, *self._newcomers] if customers is None else [*map(str, customers)],
             dtype=str,
             name="customer",
         )
@@ -114,7 +112,8 @@ class Recommender:
         if rows.isna().any():
             self._make_room([self._local(None)])
             rows = asked.map(self._rows).fillna(self._spare[self._local(None)][-1])
-        parts, done, distinct = [], 0, np.unique(rows).astype(int)
+        distinct = np.unique(rows).astype(int)
+        parts, done = [], 0
         for block in visits(self._stages, self._day, distinct, 1 << 16, self._day_part()):
             parts.append(self._best(block, top))
             report_progress("Recommending", done := done + len(block), len(distinct))
@@ -155,10 +154,8 @@ class Recommender:
         count, width = block.shape
         values, absent = self._values(block)
         membership = self._membership.take(block.consumer, axis=0)[:, None]
-        beta, chance = (
-            membership @ self._beta,
-            self.market.coefficients.over_segments(values, absent, membership),
-        )
+        beta = membership @ self._beta
+        chance = self.market.coefficients.over_segments(values, absent, membership)
         # Under `max` all but the favourite are equally likely, so utility settles their order.
         order = np.multiply((beta @ values)[:, 0] + absent, -1e-12, dtype=float) - chance[:, 0]
         column = order.argpartition(min(top, width) - 1, axis=1)[:, :top].ravel()
@@ -178,11 +175,8 @@ class Recommender:
         Dates move the market's day forward. Purchases without one count as just made. Where a
         customer's segment is not known, each purchase also moves their chances of the segments.
         """
-        source = (
-            purchases
-            if isinstance(purchases, str | Path | pd.DataFrame)
-            else pd.DataFrame(purchases, dtype=object)
-        )
+        is_table = isinstance(purchases, str | Path | pd.DataFrame)
+        source = purchases if is_table else pd.DataFrame(purchases, dtype=object)
         ids, needed = ["customer", "product", "store"], ["customer", "product"]
         log = read_table(
             source, ids=ids, numbers=_OUTCOMES, dates=["date"], required=needed, name="purchases"
@@ -199,10 +193,10 @@ class Recommender:
         new = ~log["customer"].map(self.knows).to_numpy(bool)
         newcomers = dict(zip(log["customer"][new], local[new].tolist(), strict=True))
         self._make_room(list(newcomers.values()))
-        self._guests |= newcomers
-        self._seat(newcomers)
+        self._newcomers |= newcomers
+        self._assign_rows(newcomers)
         self._observed.append(log)
-        self._show(log)
+        self._learn_from(log)
 
     def _days(self, log: pd.DataFrame) -> pd.Series:
         latest = self._day - 1
@@ -218,10 +212,10 @@ class Recommender:
         self._start = start.date()
         return days.astype(int)
 
-    def _show(self, log: pd.DataFrame) -> None:
+    def _learn_from(self, log: pd.DataFrame) -> None:
         market = self.market
-        seats = market.population.ids[[self._rows[customer] for customer in log["customer"]]]
-        for day in market.purchases_by_day(log.assign(customer=seats).dropna(axis=1, how="all")):
+        ids = market.population.ids[[self._rows[customer] for customer in log["customer"]]]
+        for day in market.purchases_by_day(log.assign(customer=ids).dropna(axis=1, how="all")):
             self._weigh_segments(day.take(np.count_nonzero(self._membership[day.consumer], axis=1) > 1))
             for term in self._choice.terms:
                 term.observe(day)
@@ -233,9 +227,9 @@ class Recommender:
         """Bayes' rule, on each purchase's probability in each segment before the terms have seen it."""
         if not len(bought):
             return
-        catalog, each_alone = self.market.catalog, np.eye(len(self._beta), dtype=np.float32)
+        catalog, one_segment = self.market.catalog, np.eye(len(self._beta), dtype=np.float32)
         who, buyer = np.unique(bought.consumer, return_inverse=True)
-        evidence, local = np.zeros((len(who), len(each_alone))), catalog.local[bought.product]
+        evidence, local = np.zeros((len(who), len(one_segment))), catalog.local[bought.product]
         for here in np.unique(local).tolist():
             lines, products = np.flatnonzero(local == here), catalog.slices[here]
             size = max(16, CELLS // (products.stop - products.start))
@@ -246,7 +240,7 @@ class Recommender:
                     max(some.day, 0), some.consumer, some.store, keys, here, day_part=self._day_part()
                 )
                 values = self._values(self._stages.block(visit))
-                chance = self.market.coefficients.over_segments(*values, each_alone)
+                chance = self.market.coefficients.over_segments(*values, one_segment)
                 chance = chance[np.arange(len(rows)), :, some.product - products.start]
                 np.add.at(evidence, buyer[rows], np.log(chance.clip(_LEAST_CHANCE)))
         prior = self._membership[who]
@@ -266,19 +260,19 @@ class Recommender:
         wanted = np.bincount(locals_, minlength=markets)
         if np.all(wanted <= ([len(rows) for rows in self._spare] or 0)):
             return
-        room = 2 * (wanted + np.bincount([*self._guests.values()], minlength=markets)) + 1
-        market, blank = with_guests(self._known, room)
+        room = 2 * (wanted + np.bincount([*self._newcomers.values()], minlength=markets)) + 1
+        market, blank = with_room(self._known, room)
         self._open(market, self._day)
         self._spare = [[self._rows.pop(name) for name in names] for names in blank]
-        guests = np.concatenate(self._spare)
-        self._membership[guests] = np.delete(self._membership, guests, axis=0).mean(axis=0)
+        spare = np.concatenate(self._spare)
+        self._membership[spare] = np.delete(self._membership, spare, axis=0).mean(axis=0)
         for term in self._choice.terms:
             if isinstance(term, IdealPoint):
-                term.points[guests] = 0  # the average taste, in place of a drawn one
-        self._seat(self._guests)
+                term.points[spare] = 0  # the average taste, in place of a drawn one
+        self._assign_rows(self._newcomers)
         for log in self._observed:
-            self._show(log)
+            self._learn_from(log)
 
-    def _seat(self, newcomers: dict[str, int]) -> None:
+    def _assign_rows(self, newcomers: dict[str, int]) -> None:
         for customer, local in newcomers.items():
             self._rows[customer] = self._spare[local].pop()

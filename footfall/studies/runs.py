@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
-from shutil import copyfile
 from typing import Any
 
 import numpy as np
@@ -11,14 +9,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from abm.io.documents import Overrides, parse_overrides
-from abm.io.tables import write_csv
 from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.executor import holding_the_gil
 from abm.runtime.progress import report_progress
 from abm.scenario import Scenario, ScenarioSource, load_scenario
 
-THREADS_PAY_FROM = 100_000  # occasions × (products + 50) in one local market's day
+ROUNDING = 1e-6  # a relative difference that means nothing, since probabilities have seven digits
+OCCASION_COST = 50  # what an occasion takes apart from its shelf, as a number of products
+THREADS_PAY_FROM = 100_000  # products valued in one local market's day
 one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 """For work with matrix products. BLAS's own threads would spin against the workers, at ten times the cost."""
 
@@ -38,11 +37,10 @@ def scenario_for(
 
 def threads_for(market: Market, runs: int = 1) -> AbstractContextManager[None]:
     """A small market's days are spent in Python, where threads only wait for each other. A cluster stays."""
-    catalog, rate = market.catalog, market.population.purchase_rate.sum() / market.scenario.step_days
-    is_small = (
-        runs * rate * (len(catalog) / len(catalog.markets) + 50) / len(catalog.markets) < THREADS_PAY_FROM
-    )
-    return holding_the_gil() if is_small else nullcontext()
+    markets = len(market.catalog.markets)
+    occasions = runs * market.population.purchase_rate.sum() / market.scenario.step_days / markets
+    valued = occasions * (len(market.catalog) / markets + OCCASION_COST)
+    return holding_the_gil() if valued < THREADS_PAY_FROM else nullcontext()
 
 
 def finish(model: MarketModel) -> MarketModel:
@@ -66,14 +64,3 @@ def pick(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
 def stacked(tables: Mapping[Any, pd.DataFrame], column: str) -> pd.DataFrame:
     """One table, whose first column holds each part's key."""
     return pd.concat(tables, names=[column, None]).reset_index(column).reset_index(drop=True)
-
-
-def write_files(files: Mapping[str, str | pd.DataFrame | Path], folder: Path) -> None:
-    """Save what `abm.io.documents.as_files` returns."""
-    for name, content in files.items():
-        if isinstance(content, str):
-            (folder / name).write_text(content, encoding="utf-8")
-        elif isinstance(content, Path):
-            copyfile(content, folder / name)
-        else:
-            write_csv(content, folder / name)

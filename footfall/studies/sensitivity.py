@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from abm.runtime.errors import InputError
-from footfall.studies.runs import stacked
-
-CONFIDENCE = 0.9
+from footfall.studies.intervals import CONFIDENCE
+from footfall.studies.runs import ROUNDING, stacked
 
 
 class Sensitivity:
@@ -25,10 +24,11 @@ class Sensitivity:
     ) -> None:
         from SALib.sample import morris, sobol  # slow to import, and a grid does without them
 
-        self.method, self.seed = method, seed % 2**31 + 1  # SALib takes 0 for no seed
+        self.method = method
+        self.seed = seed % 2**31 + 1  # SALib takes 0 for no seed
         bounds = np.array([_bounds(key, listed) for key, listed in vary.items()])
         whole = [_takes_whole_numbers(key, ends, load) for key, ends in zip(vary, bounds, strict=True)]
-        self.problem = {"num_vars": len(vary), "names": list(vary), "bounds": bounds.tolist()}
+        self.problem: dict[str, Any] = {"num_vars": len(vary), "names": list(vary), "bounds": bounds.tolist()}
         if method == "sobol":
             self.sample = sobol.sample(self.problem, samples or 64, calc_second_order=False, seed=self.seed)
         else:
@@ -50,12 +50,10 @@ class Sensitivity:
         }
         main, others = names[self.method]
         settings = {"conf_level": CONFIDENCE, "seed": self.seed}
-        if (
-            not np.ptp(values) > 1e-6 * np.abs(values).max()
-        ):  # constant but for rounding, or missing somewhere
-            found = dict.fromkeys(
-                [main, f"{main}_conf", *others.values()], np.zeros(self.problem["num_vars"]) * values.sum()
-            )  # type: ignore[call-overload]
+        found: Any
+        if not np.ptp(values) > ROUNDING * np.abs(values).max():  # constant, or missing somewhere
+            nothing = np.zeros(self.problem["num_vars"]) * values.sum()
+            found = dict.fromkeys([main, f"{main}_conf", *others.values()], nothing)
         elif self.method == "sobol":
             found = sobol.analyze(self.problem, values, calc_second_order=False, **settings)
         else:

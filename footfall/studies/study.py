@@ -60,7 +60,7 @@ class Study(Costs):
     focus: Selection | None = None
     """The products whose results count; by default the whole market."""
     replicates: int | None = Field(None, ge=1, le=10_000)
-    """How many runs with different luck stand behind each reported figure, in place of the
+    """How many runs with different random draws stand behind each reported figure, in place of the
     scenario's number."""
     seed: int | None = Field(None, ge=0)
     """In place of the scenario's seed."""

@@ -11,9 +11,9 @@ from abm.stages.loop import Stages
 from abm.state.occasions import Block, Occasions
 from abm.state.shelf import Shelf
 
-CELLS = 1 << 17
+CELLS = 1 << 17  # consumers × products in a block: half a megabyte of floats, which stays in the cache
 _STRAY = 0.001  # any small share does: it only decides where a copier turns when nobody is left to copy
-_TINY = 1e-30
+_TINY = 1e-30  # keeps 0 / 0 at 0
 
 
 def visits(
@@ -103,7 +103,8 @@ class OneByOne:
 class ClosedForm:
     """A block's choice probabilities, and how they move when one product's utility does.
 
-    Under either rule the other products keep their proportions, so a matrix product sums all the moves.
+    Under either rule one consumer's other products keep their proportions (independence of irrelevant
+    alternatives), so a matrix product sums all the moves.
     """
 
     def __init__(self, stages: Stages, block: Block, asked: np.ndarray, trips: np.ndarray) -> None:
@@ -119,7 +120,7 @@ class ClosedForm:
             block, self.values, block.segment
         )
         # Prices do not move these modes. A copier whose only model is removed turns to any product.
-        self.asides = [
+        self.other_modes = [
             trembling,
             *((chance, (1 - _STRAY) * shares + _STRAY * trembling[1]) for chance, shares in copying),
         ]
@@ -140,16 +141,17 @@ class ClosedForm:
         )
 
     def _moved(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The change in each asked product's probability, and in the shelf's worth, as its utility shifts."""
+        """The change in each asked product's probability, and in the inclusive value, as its utility shifts.
+
+        This is the incremental logit: a shift d takes p to p e^d / (1 + g), where g = p (e^d - 1).
+        """
         own = self.chance[:, self.asked].astype(float)
         if self.logit:
             rest = np.where(self.is_favourite, np.exp(self.second_worth - self.worth), 1 - own)
             growth = own * np.expm1(shift.clip(max=50)) / np.maximum(own + rest, _TINY)
             return growth * rest / np.maximum(1 + growth, _TINY), np.log1p(growth.clip(-1 + 1e-16))
-        rest, utility = (
-            np.where(self.is_favourite, self.second_worth, self.worth),
-            self.utility[:, self.asked],
-        )
+        rest = np.where(self.is_favourite, self.second_worth, self.worth)
+        utility = self.utility[:, self.asked]
         wins = np.where(shift == 0, own, utility + shift > rest) * self.available[:, self.asked]
         return wins - own, (np.maximum(utility + shift, rest) - self.worth).clip(-1e3, 1e3)
 
@@ -162,7 +164,9 @@ class ClosedForm:
         shift = (choice.utility(dearer, choice.revalued(dearer, self.values))() - self.utility)[:, self.asked]
         moved, gained = self._moved(shift)
         if self._demand.by_price_level:  # each price counts in that index by its product's share
-            shares = sum((chance * shares for chance, shares in self.asides), self.deliberate * self.chance)
+            shares = sum(
+                (chance * shares for chance, shares in self.other_modes), self.deliberate * self.chance
+            )
             gained = -np.log(factor) * shares[:, self.asked]
         units, new_units = self._checkout.units(self.block), self._checkout.units(self.block, factor)
         return self._response(moved, gained, units, new_units, stays=True)
@@ -188,10 +192,10 @@ class ClosedForm:
         on_shelf = self.available.sum(axis=1, keepdims=True)
         left = on_shelf if stays else on_shelf - self.available[:, asked]
         buys = (self.trips * self.buys * (on_shelf > 0)).astype(np.float32)
-        more = (
-            self.trips * (self._buying(self.gain + gained) * (left > 0) - self.buys * (on_shelf > 0))
-        ).astype(np.float32)
-        buys_now, moved = buys + more, moved.astype(np.float32)
+        extra_chance = self._buying(self.gain + gained) * (left > 0) - self.buys * (on_shelf > 0)
+        more = (self.trips * extra_chance).astype(np.float32)
+        buys_now = buys + more
+        moved = moved.astype(np.float32)
         # How many more purchases go to the other products, and in which proportions.
         others = self.deliberate * (more * (1 - own) - buys_now * moved)
         flows = [
@@ -199,7 +203,7 @@ class ClosedForm:
             (others * self.is_favourite, self.second_choice),
         ]
         mixed = self.deliberate * self.chance
-        for chance, shares in self.asides:
+        for chance, shares in self.other_modes:
             rest = 1 if stays else np.maximum(1 - shares[:, asked], 1e-6)
             flows.append((chance * (more if stays else buys_now / rest - buys), shares))
             mixed += chance * shares

@@ -1,7 +1,8 @@
-"""`footfall.sweep`: a scenario over a grid of settings, or the Sobol or Morris sensitivity of its results."""
+"""A scenario over a grid of settings, or the Sobol or Morris sensitivity of its results."""
 
 import json
 import math
+from dataclasses import dataclass
 from itertools import product as combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,24 +12,19 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from abm.day import Replicate
-from abm.io.documents import Overrides, name_of, validate
-from abm.io.inputs import noting_inputs
 from abm.market import Market
 from abm.runtime.errors import InputError, blame, suggest
 from abm.runtime.executor import spread
 from abm.runtime.files import write_atomically
 from abm.scenario import Scenario, load_scenario
-from footfall.reports.output import perform
-from footfall.reports.sweep import Sweep
-from footfall.studies.gaps import nothing_responds_to, rests_on_data, shelf_gaps, unfitted_weights
-from footfall.studies.intervals import interval, is_uncertain
-from footfall.studies.outcomes import MEASURES, Groups, measure
-from footfall.studies.runs import one_blas_thread, threads_for
+from footfall.studies.gaps import Gap, rests_on_data, shelf_gaps, unfitted_weights
+from footfall.studies.intervals import interval
+from footfall.studies.measures import MEASURES, Groups, measure
+from footfall.studies.runs import ROUNDING, one_blas_thread
 from footfall.studies.sensitivity import Sensitivity
-from footfall.studies.settings import in_numbers, refuse_new_column
-from footfall.studies.study import Study, StudySource, load_study
+from footfall.studies.study import Study
 from footfall.studies.variants import departing_from
-from footfall.studies.wording import fixed_market_note
+from footfall.studies.varied_keys import refuse_new_column
 
 MAX_RUNS = 200_000
 
@@ -49,11 +45,9 @@ class SweepStudy(Study):
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         samples = self.samples or 64
-        points = (
-            math.prod(map(len, self.vary.values()))
-            if self.method == "grid"
-            else samples * (len(self.vary) + 2)
-        )
+        points = samples * (len(self.vary) + 2)  # in Saltelli's design, and about so in Morris's
+        if self.method == "grid":
+            points = math.prod(map(len, self.vary.values()))
         if points * self.runs_per_point > MAX_RUNS:
             raise ValueError(f"that is {points * self.runs_per_point:,} runs, of {MAX_RUNS:,} at most")
         if self.method == "grid" and self.samples:
@@ -72,43 +66,17 @@ class SweepStudy(Study):
         return load_scenario(self.scenario, point, None if "seed" in point else self.seed)
 
 
-@noting_inputs()
-def sweep(
-    study: StudySource,
-    *,
-    replicates: int | None = None,
-    seed: int | None = None,
-    overrides: Overrides = (),
-    workers: int | None = None,
-    scheduler: str | None = None,
-    out: str | Path | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> Sweep:
-    """Run a study's scenario at each of its points. All points share their luck."""
-    spec = load_study(SweepStudy, study, overrides, seed=seed, replicates=replicates)
-    scenario = spec.scenario_at({})
-    with blame(name_of(study, "The study")):
-        vary = {key: in_numbers(key, values, spec.scenario_at) for key, values in spec.vary.items()}
-    settled = {"vary": vary, "replicates": spec.replicates or scenario.replicates}
-    spec = validate(SweepStudy, dict(spec) | settled, name_of(study, "The study"))
-
-    def work(checkpoints: Path | None) -> Sweep:
-        base = Market(scenario)
-        with threads_for(base), blame(name_of(study, "The study")):
-            return _sweep(spec, base, checkpoints)
-
-    return perform(
-        "sweep",
-        work,
-        settings=spec.model_dump() | {"scenario": scenario},
-        seed=scenario.seed,
-        workers=workers,
-        scheduler=scheduler,
-        out=out,
-        resume=resume,
-        overwrite=overwrite,
-    )
+@dataclass
+class Swept:
+    spec: SweepStudy
+    base: Market
+    leading: str
+    """The measure that the study is about."""
+    gaps: dict[str, list[Gap]]
+    idle: list[str]
+    """The keys that move nothing."""
+    answered: bool
+    tables: dict[str, pd.DataFrame]
 
 
 def _run_point(shared: tuple[SweepStudy, Market], scenario: Scenario) -> dict[str, dict[str, Any]]:
@@ -117,7 +85,8 @@ def _run_point(shared: tuple[SweepStudy, Market], scenario: Scenario) -> dict[st
     market = departing_from(base, scenario)
     with blame("focus"):
         focus = spec.focus.ids(market) if spec.focus else market.catalog.ids
-    groups, [cost] = Groups([market], {("focus", "focus"): focus}), spec.per_unit([market])
+    groups = Groups([market], {("focus", "focus"): focus})
+    [cost] = spec.per_unit([market])
     runs = measure(market, groups, cost, [*map(Replicate, range(spec.runs_per_point))])
     totals = np.array([run.totals[0] for run in runs])
     products = totals[:, -len(groups.products) :]
@@ -156,10 +125,11 @@ def _shown(values: pd.Series) -> pd.Series:
     return numbers if numbers.notna().all() and not text.str.match("0[0-9]").any() else text
 
 
-def _gaps_by_key(spec: SweepStudy, base: Market) -> dict[str, list[str]]:
+def _gaps_by_key(spec: SweepStudy, base: Market) -> dict[str, list[Gap]]:
     """What the market cannot answer about each key. The others stay at their last values meanwhile."""
     last = {key: values[-1] for key, values in spec.vary.items()}
-    final, gaps = departing_from(base, spec.scenario_at(last)), {}
+    final = departing_from(base, spec.scenario_at(last))
+    gaps = {}
     for key, values in spec.vary.items():
         first = departing_from(base, spec.scenario_at(last | {key: values[0]}))
         refuse_new_column(key, base, first)
@@ -171,17 +141,15 @@ def _moves(settings: pd.DataFrame, results: pd.DataFrame, key: str) -> bool:
     """Whether any result differs between two points that differ in this key alone."""
     others = [settings[other] for other in settings if other != key] or [np.zeros(len(settings))]
     alike = results.groupby(others)
-    return bool((alike.max() - alike.min() > 1e-6 * results.abs().max()).any(axis=None))
+    return bool((alike.max() - alike.min() > ROUNDING * results.abs().max()).any(axis=None))
 
 
 @one_blas_thread
-def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
+def run_sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Swept:
     scenario = base.scenario
-    design = (
-        None
-        if spec.method == "grid"
-        else Sensitivity(spec.method, spec.vary, spec.scenario_at, spec.samples, scenario.seed)
-    )
+    design = None
+    if spec.method != "grid":
+        design = Sensitivity(spec.method, spec.vary, spec.scenario_at, spec.samples, scenario.seed)
     values = design.points if design else combinations(*spec.vary.values())
     points = [dict(zip(spec.vary, row, strict=True)) for row in values]
     leading = spec.measure or ("share" if spec.focus else "revenue")
@@ -195,9 +163,6 @@ def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
         pd.DataFrame(result["measures"]).rename(index=lambda number: number + 1) for result in results
     ]
     runs = pd.concat(each_run, keys=settings.index, names=["point", "replicate"]).dropna(axis=1, how="all")
-    if leading not in runs:
-        advice = spec.notes([base]) if leading == "margin" else []
-        raise InputError(" ".join([f"measure: this market has no figures for {leading}.", *advice]))
     by_replicate = runs.to_numpy().reshape(len(points), spec.runs_per_point, -1).swapaxes(0, 1)
     means, low, high = interval(by_replicate)
     cells = pd.MultiIndex.from_product([settings.index, runs.columns], names=["point", "measure"])
@@ -213,36 +178,11 @@ def _sweep(spec: SweepStudy, base: Market, checkpoints: Path | None) -> Sweep:
     answered = moves_units or not (rests_on_data(base) and any(gaps.values()))
     if not answered:  # a flat line would pass for an answer
         runs, estimates, units = (table * np.nan for table in (runs, estimates, units))
-    warnings = [f"{key}: {' '.join(sentences)}" for key, sentences in gaps.items() if sentences]
-    return Sweep(
-        title=spec.name or f"{scenario.name}: sweep",
-        summary={
-            "method": spec.method,
-            "measure": leading,
-            "keys": list(spec.vary),
-            "points": len(points),
-            "replicates": spec.runs_per_point,
-            "gaps": warnings,
-            "answered": answered,
-        },
-        notes=[
-            *([f"Over these values, {nothing_responds_to(idle, base)}."] if idle else []),
-            *(
-                []
-                if any(key.startswith("demand") for key in spec.vary) or scenario.world
-                else fixed_market_note(base)
-            ),
-            *(spec.notes([base]) if leading == "margin" or spec.given else []),
-            *(
-                ["The 90% intervals carry simulation noise, and not the fit's uncertainty."]
-                * is_uncertain(base)
-            ),
-        ],
-        subject=" of the focus" if spec.focus else "",
-        points=settings.join(estimates).reset_index(),
-        runs=settings.join(runs).reset_index(),
-        products=units.rename("units").reset_index(),
-        sensitivity=design.indices(pd.DataFrame(means, columns=runs.columns))
-        if design and answered
-        else None,
-    )
+    tables = {
+        "points": settings.join(estimates).reset_index(),
+        "runs": settings.join(runs).reset_index(),
+        "products": units.rename("units").reset_index(),
+    }
+    if design and answered:
+        tables["sensitivity"] = design.indices(pd.DataFrame(means, columns=runs.columns))
+    return Swept(spec, base, leading, gaps, idle, answered, tables)

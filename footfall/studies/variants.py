@@ -15,12 +15,13 @@ from abm.io.documents import Document, Overrides, name_of, read_document
 from abm.market import Market
 from abm.runtime.errors import InputError, blame
 from abm.scenario import Scenario, ScenarioSource, load_scenario
+from footfall.formats import counted
 from footfall.studies.runs import source_of
-from footfall.studies.wording import price_format, some_of, span
 
 Variant: TypeAlias = ScenarioSource | Sequence[Mapping[str, Any] | Event]
 """A whole scenario; or changes to the base, as a file, a mapping or a list of events."""
 
+PRICE_ROUNDING = 0.005  # half a cent on a price of 1
 _CONTENTS = {"name", "events", "products", "attributes", "categories", "consumers"}
 _CONTENTS |= {"stores", "shelves", "history", "network"}
 """Tables and events, which fill a market but do not say how it runs."""
@@ -29,7 +30,7 @@ _CONTENTS |= {"stores", "shelves", "history", "network"}
 def load_variants(
     written_base: ScenarioSource, base: Scenario, variants: Sequence[Variant], overrides: Overrides = ()
 ) -> dict[str, Scenario]:
-    """Each is named after its file, or else by its `name`. All take the base's seed, and so its luck."""
+    """Each is named after its file, or else by its `name`. All take the base's seed, to share its draws."""
     loaded: dict[str, Scenario] = {}
     for number, variant in enumerate(map(source_of, variants), 1):
         source = (
@@ -113,9 +114,10 @@ def changed_keys(base: Scenario, variant: Scenario) -> list[str]:
 
 
 def check_comparable(base: Market, variant: Market) -> None:
-    if span(base) != span(variant):
+    before, after = (counted(each.scenario.steps, each.scenario.step) for each in (base, variant))
+    if (base.scenario.steps, base.scenario.step) != (variant.scenario.steps, variant.scenario.step):
         raise InputError(
-            f"{variant.scenario.origin} runs for {span(variant)} and its base for {span(base)}. "
+            f"{variant.scenario.origin} runs for {after} and its base for {before}. "
             "Give both the same `steps` and `step`."
         )
 
@@ -186,42 +188,31 @@ def roles(base: Market, variant: Market) -> dict[str, pd.Index]:
     }
 
 
-def cautions(base: Market, variant: Market) -> list[str]:
-    """What a reader should know before acting on this variant's figures."""
-    catalog, timeline, notes = variant.catalog, variant.timeline, []
-    days, events = span_days(variant), own_events(base, variant)
-    lowest, highest = pd.Series(catalog.numbers("lowest_price")), pd.Series(catalog.numbers("highest_price"))
-    lowest, highest = lowest.where(catalog.listed, lowest.min()), highest.where(catalog.listed, highest.max())
-    outside, targets = {}, catalog.ids.isin(roles(base, variant)["changed"])
-    for local, products in enumerate(catalog.slices if lowest.notna().any() else ()):
-        low, high = lowest.to_numpy()[products], highest.to_numpy()[products]
-        changed = targets[products]
-        for day in (day for day in [0, *timeline.changes(local)] if 0 <= day < days):
+def extrapolated_prices(base: Market, variant: Market) -> dict[str, tuple[float, float, float]]:
+    """The changed products that leave the prices which the data saw: such a price, and that range."""
+    catalog, timeline = variant.catalog, variant.timeline
+    lowest, highest = (pd.Series(catalog.numbers(name)) for name in ("lowest_price", "highest_price"))
+    if lowest.isna().all():
+        return {}
+    # A new product is held against the whole category's range.
+    lowest = lowest.where(catalog.listed, lowest.min()).to_numpy()
+    highest = highest.where(catalog.listed, highest.max()).to_numpy()
+    changed = catalog.ids.isin(roles(base, variant)["changed"])
+    outside = {}
+    for local, products in enumerate(catalog.slices):
+        low, high = lowest[products], highest[products]
+        for day in (day for day in [0, *timeline.changes(local)] if 0 <= day < span_days(variant)):
             shelf = timeline.on(day, local)
-            beyond = changed & shelf.available & ((shelf.price < low * 0.995) | (shelf.price > high * 1.005))
-            for row, column in zip(*np.nonzero(beyond), strict=True):
-                prices = shelf.price[row, column], low[column], high[column]
-                shown = [format(price, price_format(low[column])) for price in prices]
-                outside[catalog.ids[products][column]] = "{}, seen from {} to {}".format(*shown)
-    if outside:
-        listed = some_of(f"{product} ({seen})" for product, seen in outside.items())
-        notes.append(f"Prices lie outside what the data saw, so their effect is extrapolated: {listed}.")
-    off = targets & (catalog.numbers("off_shelf") > 0)
-    for scheduled in timeline.events:
+            beyond = (shelf.price < low * (1 - PRICE_ROUNDING)) | (shelf.price > high * (1 + PRICE_ROUNDING))
+            for row, column in zip(*np.nonzero(beyond & changed[products] & shelf.available), strict=True):
+                outside[catalog.ids[products][column]] = shelf.price[row, column], low[column], high[column]
+    return outside
+
+
+def changed_off_shelf(base: Market, variant: Market) -> pd.Index:
+    """The changed products that are off the shelf, and that no event brings back."""
+    catalog = variant.catalog
+    off = catalog.ids.isin(roles(base, variant)["changed"]) & (catalog.numbers("off_shelf") > 0)
+    for scheduled in variant.timeline.events:
         off[scheduled.products] &= not scheduled.event.launches
-    if off.any():
-        notes.append(
-            f"These products are off the shelf, so changing them does nothing: {some_of(catalog.ids[off])}."
-        )
-    if late := [each.event.kind for each in events if each.first_day >= days]:
-        notes.append(f"Events that start after the last step have no effect: {some_of(late)}.")
-    demand = variant.scenario.demand
-    shelves_differ = any(
-        key.startswith(("stores", "shelves")) for key in changed_keys(base.scenario, variant.scenario)
-    )
-    if (len(repriced(base, variant)) or shelves_differ) and (demand.attraction or demand.category_elasticity):
-        notes.append(
-            "Its tables give it another regular shelf than the base. That makes another market, of "
-            "the same size; write the change as events to see the category respond."
-        )
-    return notes
+    return catalog.ids[off]

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import footfall
 from footfall.cli import cli
+from footfall.reports.diagnosis import Diagnosis
 from footfall.studies.diagnostics import estimates
 from footfall.studies.diagnostics.features import _mixed_logit
 from footfall.studies.diagnostics.orders import measure_orders
@@ -43,7 +44,7 @@ def diners(customers=900, orders=10, cities=6, seed=0):
 
 @pytest.fixture(scope="module")
 def diagnosis():
-    return exploration_signatures(*diners())
+    return Diagnosis.of(exploration_signatures(*diners()))
 
 
 def test_planted_behaviour_is_found(diagnosis):
@@ -63,7 +64,9 @@ def test_planted_behaviour_is_found(diagnosis):
 
 def test_the_order_of_rows_does_not_matter(diagnosis):
     shuffled = [table.sample(frac=1, random_state=1) for table in diners()]
-    pd.testing.assert_frame_equal(exploration_signatures(*shuffled).signatures, diagnosis.signatures)
+    pd.testing.assert_frame_equal(
+        Diagnosis.of(exploration_signatures(*shuffled)).signatures, diagnosis.signatures
+    )
 
 
 def test_measures_match_a_plain_loop():
@@ -93,7 +96,7 @@ def test_random_diners_match_the_random_explorer():
     random = np.random.default_rng(0)
     orders = pd.DataFrame({"customer": np.arange(20_000) // 10, "order": np.arange(20_000) % 10})
     orders["product"] = random.integers(12, size=len(orders)) + 12 * (orders["customer"] % 2)
-    result = exploration_signatures(orders.assign(market=orders["customer"] % 2))
+    result = Diagnosis.of(exploration_signatures(orders.assign(market=orders["customer"] % 2)))
     assert result.summary["signatures"]["exploration_over_random"] == pytest.approx(0, abs=0.01)
     assert result.summary["skipped"]["rating_new"] == "needs rating"
 

@@ -16,7 +16,7 @@ from calibration.export import present
 from calibration.validation.size import check_size
 from footfall.api.calibrate import load_job
 from footfall.api.one_job import fit_job
-from footfall.reports.calibration.batch import Batch, Outcome
+from footfall.reports.calibration.batch import Batch, JobRecord
 
 WEEKS, LINES, MONDAY = 24, 1500, pd.Timestamp("2024-01-01")
 QUICK = {"search": {"evaluations": 4}, "terms": ["appeal", "price", "promotion"]}
@@ -202,5 +202,5 @@ def test_the_imports_warnings_come_first_and_its_side_ledger_is_saved(more, tmp_
     assert result.lead()[0] == said and result.summary["warnings"] == [said]
     assert pd.read_csv(result.save(tmp_path) / "side_ledger.csv").equals(ledger)
     assert "for a moon base" in result.html()
-    batch = Batch.of(None, [Outcome(name, name, "full", 1, summary=result.summary) for name in "ab"], [])
+    batch = Batch.of(None, [JobRecord(name, name, "full", 1, summary=result.summary) for name in "ab"], [])
     assert batch.lead()[0] == f"a, b: {said}" and batch.summary["warnings"] == {"a": [said], "b": [said]}

@@ -11,6 +11,7 @@ from abm.model import MarketModel
 from abm.runtime.errors import InputError
 from abm.stages import loop as engine
 from abm.stages.sales import PurchaseLog, transaction_table
+from footfall.reports.diagnosis import Diagnosis
 from footfall.studies.diagnostics import features
 from footfall.studies.diagnostics.signatures import exploration_signatures
 
@@ -157,7 +158,7 @@ def test_a_grocery_market_has_no_metrics():
 def test_learning_gives_the_published_signatures(monkeypatch, seed):
     monkeypatch.setattr(features, "_regress", lambda *_: None)  # slow, and tested with the diagnostics
     log = run("restaurants", seed=seed)[1].rename(columns={"day": "date"})
-    table = exploration_signatures(log).signatures.dropna(subset="direction")
+    table = Diagnosis.of(exploration_signatures(log)).signatures.dropna(subset="direction")
     assert len(table) == 17 and (table["value"] * table["published"] > 0).all()
     unclear = set(table["signature"][table["direction"] != "as published"])
     assert unclear <= {"explore_by_rating_count_over_500"}

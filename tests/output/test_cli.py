@@ -11,7 +11,7 @@ from abm.runtime.errors import InputError
 from abm.runtime.progress import report_progress
 from footfall.cli import cli
 from footfall.cli.runner import call
-from footfall.reports.output import perform
+from tests.output.performing import perform
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import pytest
 import footfall
 from abm.runtime.errors import InputError
 from footfall.api.calibrate import load_job
-from footfall.reports.output import Provenance, claim_folder, perform
+from footfall.reports.output import Provenance, claim_folder
+from tests.output.performing import perform
 
 
 def names(folder):

@@ -97,3 +97,12 @@ def test_every_command_that_saves_notes_its_inputs():
     functions = filter(inspect.isfunction, (getattr(footfall, name) for name in footfall.__all__))
     saving = [each for each in functions if "overwrite" in inspect.signature(each).parameters]
     assert saving and [each.__name__ for each in saving if not hasattr(each, "__wrapped__")] == []
+
+
+def test_commands_show_the_shared_options_that_they_take_and_refuse_others():
+    keywords = inspect.signature(footfall.compare).parameters
+    defaults = {"workers": None, "scheduler": None, "out": None, "resume": False, "overwrite": False}
+    assert {name: keywords[name].default for name in defaults} == defaults
+    assert "workers" not in inspect.signature(footfall.recommend).parameters
+    with pytest.raises(TypeError, match=r"recommend\(\) got an unexpected keyword argument 'workers'"):
+        footfall.recommend("market.yaml", workers=2)

@@ -15,7 +15,8 @@ import pytest
 import footfall
 from abm.io.inputs import take_input
 from abm.runtime.errors import InputError
-from footfall.reports.output import Result, perform
+from footfall.reports.output import Result
+from tests.output.performing import perform
 
 STOPPED = 3  # an exit status that a traceback does not give
 

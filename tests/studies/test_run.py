@@ -114,3 +114,16 @@ def test_names_stay_text(command, jars, arguments):
         cells = [cell for sheet in openpyxl.load_workbook(book) for row in sheet.iter_rows() for cell in row]
         assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}
     assert any(table.isin(["007"]).any(axis=None) for table in footfall.load_result("out").tables().values())
+
+
+@pytest.mark.parametrize(("term", "exported"), [("social", True), ("shaped_mean", True), ("memory", False)])
+def test_the_network_is_exported_when_a_term_reads_it(term, exported, tmp_path):
+    market = {
+        "products": {"generate": 3},
+        "world": {"kind": "gaussian"},
+        "consumers": {"count": 40},
+        "steps": 1,
+    }
+    market |= {"network": {"kind": "small_world"}, "behavior": {"weights": {term: 1}}}
+    footfall.run(market, transactions=True, out=tmp_path / "out")
+    assert (tmp_path / "out/network.csv").exists() == exported

@@ -18,13 +18,14 @@ from calibration.data.draft import recognise
 from calibration.data.spec import LOGS, SIDE_TABLES
 from calibration.data.spellings import ROLES
 from footfall.api.calibrate import load_job
-from footfall.browser.state.transfers import Uploads, is_yaml, zipped, zipped_tables
+from footfall.api.command import is_yaml
+from footfall.browser.state.transfers import Uploads, zipped, zipped_tables
 from footfall.browser.state.work import Work, number
 from footfall.examples import examples_folder
+from footfall.formats import counted
 from footfall.reports.calibration.batch import Batch
 from footfall.reports.output import Report, Result, Section, Table
 from footfall.reports.output.manifest import MANIFEST
-from footfall.studies.wording import counted
 
 SIMULATED = "A simulated grocery log"
 PREVIEW_ROWS = 6
@@ -36,7 +37,7 @@ def example_jobs() -> dict[str, Path]:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ShownFit:
     """A calibration that has just run, or a result that was saved earlier."""
 
     result: Result
@@ -65,7 +66,7 @@ class Fitting(Work):
         """The column and its values, where that log holds more than one category."""
         self.ledger = ""
         self.losses: list[Progress] = []
-        self.outcome: Outcome | None = None
+        self.outcome: ShownFit | None = None
         self.folder = ""
         self.saved: dict[str, Path] = {}
         self.saved_name = ""
@@ -218,7 +219,7 @@ class Fitting(Work):
                 self.outcome = self.outcome and replace(self.outcome, job=job)
             else:
                 fitted = getattr(result, "scenario", None)
-                self.outcome, self.saved = Outcome(result, fitted, result.report().body(), job), {}
+                self.outcome, self.saved = ShownFit(result, fitted, result.report().body(), job), {}
 
         self.submit("calibrate", fit, "Calibrating")
 
@@ -245,7 +246,7 @@ class Fitting(Work):
                 scenario = load_scenario(folder / "scenario.yaml")
         report = (folder / "report.html").read_text(encoding="utf-8", errors="replace")
         self.saved, self.saved_name = saved, name
-        self.outcome = Outcome(result, scenario, saved_report=report)
+        self.outcome = ShownFit(result, scenario, saved_report=report)
 
     def show_saved(self, name: str) -> None:
         self.submit("folder", lambda: self._show_saved(self.saved, name), "Opening")

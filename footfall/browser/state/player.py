@@ -14,10 +14,11 @@ from abm.market import Market
 from abm.runtime.errors import InputError
 from abm.runtime.progress import report_progress
 from abm.scenario import Scenario, load_scenario
+from footfall.api.command import is_yaml
 from footfall.browser.state.sample import Sample
 from footfall.browser.state.scene import Frame, Scene, groupings
 from footfall.browser.state.sliders import with_settings
-from footfall.browser.state.transfers import Uploads, is_yaml, zipped, zipped_tables
+from footfall.browser.state.transfers import Uploads, zipped, zipped_tables
 from footfall.browser.state.watching import WatchedModel
 from footfall.browser.state.work import Work
 from footfall.examples import examples_folder

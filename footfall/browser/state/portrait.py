@@ -14,13 +14,13 @@ UNDECIDED = "#d9dee4"
 
 
 @dataclass(frozen=True)
-class Panel:
+class Card:
     title: str
     caption: str
     chart: charts.Chart | None = None
 
 
-def portrait(model: WatchedModel, customer: str, looks: pd.DataFrame) -> list[Panel]:
+def portrait(model: WatchedModel, customer: str, looks: pd.DataFrame) -> list[Card]:
     """`looks` holds each product's `name` and `color`, by its id."""
 
     def largest(rows: pd.DataFrame, value: str, title: str, **more: Any) -> charts.Chart:
@@ -33,20 +33,20 @@ def portrait(model: WatchedModel, customer: str, looks: pd.DataFrame) -> list[Pa
     consumer = model.consumer(customer)
     options, beliefs = consumer.options(), consumer.beliefs()
     title = f"Consumer {customer}" + f", segment {consumer.segment}" * (len(model.market.segments) > 1)
-    panels = [Panel(title, *_why(model, consumer.row, options, looks))]
+    panels = [Card(title, *_why(model, consumer.row, options, looks))]
     if len(beliefs):
         held = beliefs[beliefs["belief"] == (kind := beliefs["belief"].iloc[0])]
         held = held.assign(low=held["mean"] - held["uncertainty"], high=held["mean"] + held["uncertainty"])
         title = "Chance of a win" if kind == "beta" else "Expected rating or reward"
         caption = "The products they expect most of, give or take one standard deviation."
         panels.append(
-            Panel("What they believe", caption, largest(held, "mean", title, low="low", high="high"))
+            Card("What they believe", caption, largest(held, "mean", title, low="low", high="high"))
         )
     if "memory" in options and len(held := options[options["memory"] > 0]):
         caption = "Memory rises with each purchase, and then fades."
-        panels.append(Panel("What they remember", caption, largest(held, "memory", "Utility from memory")))
+        panels.append(Card("What they remember", caption, largest(held, "memory", "Utility from memory")))
     chances = largest(options, "probability", "Chance (%)", value_format=".1%")
-    return [*panels, Panel("Their next choice", "If they shopped now.", chances)]
+    return [*panels, Card("Their next choice", "If they shopped now.", chances)]
 
 
 def _why(

@@ -8,14 +8,15 @@ import pandas as pd
 
 from abm.market import Market
 from abm.terms.ideal_point import IdealPoint
-from footfall.browser.state.portrait import UNDECIDED, Panel, portrait
+from footfall.browser.state.portrait import UNDECIDED, Card, portrait
 from footfall.browser.state.sample import Sample
 from footfall.browser.state.sliders import term_label
 from footfall.browser.state.watching import WatchedModel
+from footfall.formats import counted, words
 from footfall.reports import charts
 from footfall.reports.charts.theme import GREY, short_text
 from footfall.reports.output import KeyFigure
-from footfall.studies.wording import counted, event_marks, words
+from footfall.reports.wording import event_marks
 
 LEADERS = 8
 MOST_RESTAURANTS, MOST_PRODUCTS = 400, 60
@@ -30,12 +31,12 @@ class Frame:
     figures: list[KeyFigure]
     legend: dict[str, str]
     """The colour of each name, in all panels."""
-    panels: dict[str, Panel]
+    panels: dict[str, Card]
     sample: Sample
     consumers: pd.DataFrame
     """The sample's customer, x, y, label and color."""
     selected: str | None
-    consumer: list[Panel]
+    consumer: list[Card]
     """What there is to say about the selected one."""
 
 
@@ -130,7 +131,7 @@ class Scene:
             KeyFigure(f"Leading {words(self.by)}", *leader),
         ]
 
-    def _shares(self) -> Panel:
+    def _shares(self) -> Card:
         units, steps = self.units, self.market.scenario.steps
         units = units if self.model.current_step else units.reindex(columns=[0])
         sales = pd.DataFrame(
@@ -166,7 +167,7 @@ class Scene:
         if any(trace.get("visible") == "legendonly" for trace in chart["data"]):
             rest = units.drop(self.leaders[:-1]).to_numpy().sum() / units.to_numpy().sum()
             caption += f" All others together hold {rest:.0%}."
-        return Panel(f"Shares by {words(self.by)}", caption, chart)
+        return Card(f"Shares by {words(self.by)}", caption, chart)
 
     def _consumers(self) -> pd.DataFrame:
         rows, (x, y) = self.sample.rows, self.sample.places.T
@@ -182,7 +183,7 @@ class Scene:
             }
         )
 
-    def _map(self, consumers: pd.DataFrame) -> Panel:
+    def _map(self, consumers: pd.DataFrame) -> Card:
         scenario, table = self.market.scenario, self.table
         units = self.totals[-1:, :, 1].sum(axis=0)
         share = units / (units.sum() or 1)
@@ -195,16 +196,16 @@ class Scene:
         size = f"Bubbles show the latest {self.unit}'s shares"
         if len(scenario.products.grid or "many") <= 2 and scenario.world:
             cells = products.assign(x=table["x1"], y=table.get("x2", 1), quality=table["true_quality"])
-            return Panel("The grid", f"Darker cells pay more. {size}.", charts.grid_map(cells))
+            return Card("The grid", f"Darker cells pay more. {size}.", charts.grid_map(cells))
         if len(products) > (most := MOST_RESTAURANTS if scenario.delivers else MOST_PRODUCTS):
             products = products.nlargest(most, "share").sort_index()
             size += f", for the top {most}"
         if scenario.delivers:
             city = charts.city_map(products.assign(district=table.get("district", "")))
-            return Panel("The city", f"Restaurants by district. {size}.", city)
+            return Card("The city", f"Restaurants by district. {size}.", city)
         space = self.market.catalog.space
         if not space.names:
-            return Panel("Products and ideal points", "These products have no attributes to place them by.")
+            return Card("Products and ideal points", "These products have no attributes to place them by.")
         consumers = consumers[:: 1 if len(table) <= MOST_PRODUCTS else 2]  # a full shelf leaves less room
         ideal = [
             term.points[self.sample.rows[consumers.index]]
@@ -215,7 +216,7 @@ class Scene:
         (products["x"], products["y"]), points = places[: len(products)].T, places[len(products) :]
         consumers = consumers[: len(points)].assign(x=points[:, 0], y=points[:, 1])
         caption = f"{size}; diamonds are tastes." if ideal else f"{size}."
-        return Panel("Products and ideal points", caption, charts.product_map(products, consumers, *titles))
+        return Card("Products and ideal points", caption, charts.product_map(products, consumers, *titles))
 
     def _flattened(self, points: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """Two numeric attributes in their own units, or else the products' two principal components."""
@@ -232,11 +233,11 @@ class Scene:
             titles.append(name and f"More {name} (typical distances)")
         return (points @ directions.T).astype(float), titles
 
-    def _metrics(self) -> dict[str, Panel]:
+    def _metrics(self) -> dict[str, Card]:
         metrics = self.model.metrics()
         if metrics.empty:
             return {}
         with charts.shared_colors():
             curves = charts.metric_curves(metrics[metrics["metric"].isin(METRICS)], self.unit.capitalize())
         caption = f"All consumers{', by segment' * (len(self.market.segments) > 1)}."
-        return {name: Panel(term_label(name), caption, curves[name]) for name in METRICS if name in curves}
+        return {name: Card(term_label(name), caption, curves[name]) for name in METRICS if name in curves}

@@ -7,7 +7,7 @@ from abm.io.documents import Document, merge, read_document
 from abm.scenario import Scenario, load_scenario
 from abm.terms import meaning, term_class
 from abm.terms.base import TREMBLING_HAND
-from footfall.studies.wording import words
+from footfall.formats import words
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,10 @@ import pandas as pd
 
 from abm.io.tables.files import MAX_FILE_BYTES, MAX_UNZIPPED_BYTES
 from abm.runtime.errors import InputError
-from footfall.reports.output import Result
-from footfall.studies.runs import write_files
+from footfall.reports.output import Result, write_files
 
 MOST_ZIPPED_FILES = 10_000
 Files = Mapping[str, str | pd.DataFrame | Path]
-
-
-def is_yaml(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")
 
 
 class Uploads:

@@ -1,6 +1,5 @@
 """The What-if view's state: a form for events, and the answers about the market on screen."""
 
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,11 @@ from abm.scenario import Scenario, load_scenario
 from footfall.browser.state.player import Player
 from footfall.browser.state.transfers import Files, zipped, zipped_tables
 from footfall.browser.state.work import FieldError, Work, number
+from footfall.formats import some_of
+from footfall.reports.notes import Advised
 from footfall.reports.output import Result
-from footfall.studies.wording import some_of
 
 KINDS = {"price": "Price change", "promotion": "Promotion", "launch": "Launch", "delist": "Delisting"}
-_FOR_THE_COMMAND = re.compile(r" \(--[^)]*\)| (?:Set|Give) [^.]*(?:`|--|demand\.).*$")
-"""Advice that names an option or a key. Here the form has a field for it."""
 
 
 @dataclass
@@ -193,7 +191,9 @@ class WhatIf(Work):
 
     def _answer(self, question: str, result: Result, market: Scenario, files: Files) -> None:
         report = result.report(dict(self.player.colors))
-        report = replace(report, lead=[_FOR_THE_COMMAND.sub("", line) for line in report.lead])
+        report = replace(
+            report, lead=[line.fact if isinstance(line, Advised) else line for line in report.lead]
+        )
         if question == "compare":  # the charts before the table of totals, which the key figures repeat
             report = replace(report, sections=report.sections[::-1])
         self.answers[question] = Answer(result, market, report.body(), files)

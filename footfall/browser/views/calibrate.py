@@ -9,8 +9,8 @@ import solara
 
 from calibration.data.spec import SIDE_TABLES
 from calibration.job import MODELS
-from footfall.browser.state.fitting import Fitting, Outcome
-from footfall.browser.state.portrait import Panel
+from footfall.browser.state.fitting import Fitting, ShownFit
+from footfall.browser.state.portrait import Card
 from footfall.browser.state.sliders import term_label
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, entry, problem, select, text
@@ -42,7 +42,7 @@ def CalibrateView(state: Fitting, open_fitted: Callable[[str], None]) -> None:
                     _downloads(state, outcome)
             parts.saving(state)
             if state.doing == "Calibrating":
-                parts.Card(_search(state), "search", 380)
+                parts.CardView(_search(state), "search", 380)
             elif outcome and outcome.saved_report:
                 parts.SavedReport(html=outcome.saved_report, event_link=state.follow_link)
             elif outcome:
@@ -88,20 +88,20 @@ def _side(state: Fitting) -> None:
         select("Job", state.saved_name, list(state.saved), state.show_saved)
 
 
-def _downloads(state: Fitting, outcome: Outcome) -> None:
+def _downloads(state: Fitting, outcome: ShownFit) -> None:
     actions = {"Scenario": state.download_scenario} if outcome.scenario else {}
     actions |= {"Job, with its data": state.download_job} if outcome.job else {}
     parts.Downloads(actions | {"Tables": state.download_tables, "Report": state.download_report})
 
 
-def _search(state: Fitting) -> Panel:
+def _search(state: Fitting) -> Card:
     if not state.losses:
-        return Panel("Calibrating", "The search will show here once the first fit is done.")
+        return Card("Calibrating", "The search will show here once the first fit is done.")
     curve = charts.lines(
         state.convergence(), "evaluations", "loss", x_title="Evaluations", y_title="Best loss so far"
     )
     last = state.losses[-1]
-    return Panel("The search", f"The best loss is {last.loss:.4f} after {last.done:,} evaluations.", curve)
+    return Card("The search", f"The best loss is {last.loss:.4f} after {last.done:,} evaluations.", curve)
 
 
 def _data(state: Fitting, everything: bool, show_everything: Callable[[], None]) -> None:

@@ -11,8 +11,9 @@ from footfall.browser.state.scene import Frame, groupings
 from footfall.browser.state.sliders import sliders_of
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, problem, select, text
+from footfall.formats import words
 from footfall.reports.output.report import fragment
-from footfall.studies.wording import span, words
+from footfall.reports.wording import span
 
 HEIGHT = 290
 
@@ -104,7 +105,7 @@ def _cards(player: Player, frame: Frame) -> None:
             text(name, "span", style_=f"--color: {color}")
     with box("cards"):
         for name in names[:before]:
-            parts.Card(frame.panels[name], name, HEIGHT, pick).key(name)
+            parts.CardView(frame.panels[name], name, HEIGHT, pick).key(name)
         with box("card network").key("network"):
             sample = frame.sample
             text("Social network" if sample.links else "Consumers", "h2")
@@ -125,9 +126,9 @@ def _cards(player: Player, frame: Frame) -> None:
                     "Click a consumer to see why they chose as they did, and what they remember or believe.",
                 )
         for place, panel in enumerate(frame.consumer[1:]):
-            parts.Card(panel, "detail", HEIGHT - 40).key(f"detail {place}")
+            parts.CardView(panel, "detail", HEIGHT - 40).key(f"detail {place}")
         for name in names[before:]:
-            parts.Card(frame.panels[name], name, HEIGHT).key(name)
+            parts.CardView(frame.panels[name], name, HEIGHT).key(name)
 
 
 @solara.component

@@ -10,7 +10,7 @@ import reacton.ipyvuetify as v
 import solara
 
 from abm.io.tables.files import MAX_FILE_BYTES
-from footfall.browser.state.portrait import Panel
+from footfall.browser.state.portrait import Card
 from footfall.browser.state.transfers import Uploads
 from footfall.browser.state.work import Work
 from footfall.reports import charts
@@ -188,7 +188,7 @@ def chart(figure: charts.Chart, height: int, pick: Callable[[str], None] | None 
 
 
 @solara.component
-def Card(panel: Panel, name: str, height: int, pick: Callable[[str], None] | None = None) -> None:
+def CardView(panel: Card, name: str, height: int, pick: Callable[[str], None] | None = None) -> None:
     with box(f"card {name}"):
         text(panel.title, "h2")
         text(panel.caption, css_class="note")

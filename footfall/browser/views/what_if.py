@@ -11,12 +11,13 @@ from footfall.browser.state.sliders import term_label
 from footfall.browser.state.what_if import KINDS, WhatIf, describe
 from footfall.browser.views import parts
 from footfall.browser.views.parts import box, button, entry, problem, select, text
-from footfall.studies.wording import fixed_market_note, span
+from footfall.reports.notes import fixed_market_note
+from footfall.reports.wording import span
 
 EMPTY = {
     "compare": (
         "What would happen if…",
-        "Describe a change and press Compare. The market runs with and without it, on the same luck.",
+        "Describe a change and press Compare. The market runs with and without it, on the same random draws.",
     ),
     "elasticities": ("Elasticities", "How each product's demand responds to each price."),
 }

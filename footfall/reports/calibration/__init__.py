@@ -1,1 +1,1 @@
-"""`footfall.calibrate`: jobs in, fitted markets and their reports out."""
+"""What a calibration and a batch return, and their reports."""

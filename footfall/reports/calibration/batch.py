@@ -10,10 +10,10 @@ from urllib.parse import quote
 import pandas as pd
 
 from abm.runtime.errors import InputError, suggest
+from footfall.formats import counted, some_of
 from footfall.reports import charts
 from footfall.reports.calibration.verdict import cautions, is_missized
 from footfall.reports.output import Block, KeyFigure, Result, Section, Table, load_result
-from footfall.studies.wording import counted, some_of
 
 JOBS = "jobs"  # the subfolder that holds a folder per job
 MOST_CHARTED, MOST_TOLD, MOST_ROWS = 15, 10, 2000
@@ -28,7 +28,7 @@ SCORES = {
 
 
 @dataclass
-class Outcome:
+class JobRecord:
     job: str
     category: str
     model: str | None
@@ -82,15 +82,15 @@ class Batch(Result):
     unsaved: dict[str, Result]
 
     @classmethod
-    def of(cls, name: str | None, outcomes: Sequence[Outcome], notes: list[str]) -> Self:
-        table = pd.DataFrame([each.row() for each in outcomes])
+    def of(cls, name: str | None, records: Sequence[JobRecord], notes: list[str]) -> Self:
+        table = pd.DataFrame([each.row() for each in records])
         table = table.astype(dict.fromkeys([*SCORES, "top_5", "price_coefficient"], float))
         table = table.astype(dict.fromkeys(["seed", "training_purchases", "held_out_purchases"], "Int64"))
-        weights = [{"job": o.job} | o.summary.get("weights", {}) for o in outcomes if o.summary is not None]
+        weights = [{"job": o.job} | o.summary.get("weights", {}) for o in records if o.summary is not None]
         models = _model_means(table[table["status"] == "done"])
-        failed = {each.job: each.problem for each in outcomes if each.status != "done"}
+        failed = {each.job: each.problem for each in records if each.status != "done"}
         # Jobs whose market misses its log come first, as the lead tells only of the first few.
-        ranked = sorted(outcomes, key=lambda each: not is_missized(each.summary or {}))
+        ranked = sorted(records, key=lambda each: not is_missized(each.summary or {}))
         warnings = {each.job: said for each in ranked if (said := cautions(each.summary or {}))}
         return cls(
             title=name or f"A batch of {counted(len(table), 'calibration')}",
@@ -105,7 +105,7 @@ class Batch(Result):
             comparison=table,
             models=models,
             weights=pd.DataFrame(weights or {"job": []}),
-            unsaved={each.job: each.result for each in outcomes if each.result},
+            unsaved={each.job: each.result for each in records if each.result},
         )
 
     def __getitem__(self, job: str) -> Result:

@@ -15,7 +15,7 @@ from footfall.reports.calibration.sections import data_blocks
 from footfall.reports.calibration.verdict import cautions
 from footfall.reports.charts import bars
 from footfall.reports.output import KeyFigure, Result, Section, Table
-from footfall.studies.runs import write_files
+from footfall.reports.output import write_files
 
 _LOSSES = ["log_loss", "standard_error", "behind_best", "behind_best_error"]
 _FORMATS = dict.fromkeys(_LOSSES, ".4f") | dict.fromkeys(["pseudo_r2", "r2_against_average"], ".3f")

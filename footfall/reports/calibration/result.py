@@ -13,7 +13,7 @@ from abm.scenario import Scenario, load_scenario
 from calibration.calibrate import MODEL, Calibrated
 from footfall.reports.calibration import sections, verdict
 from footfall.reports.output import KeyFigure, Result, Section, Table
-from footfall.studies.runs import write_files
+from footfall.reports.output import write_files
 
 Z_90 = 1.645
 

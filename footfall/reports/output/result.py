@@ -1,8 +1,9 @@
 """The base of every command's return value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from shutil import copyfile
 from typing import Any, ClassVar, dataclass_transform
 
 import pandas as pd
@@ -119,3 +120,14 @@ class Result(_Declared):
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)
+
+
+def write_files(files: Mapping[str, str | pd.DataFrame | Path], folder: Path) -> None:
+    """Save what `abm.io.documents.as_files` returns."""
+    for name, content in files.items():
+        if isinstance(content, str):
+            (folder / name).write_text(content, encoding="utf-8")
+        elif isinstance(content, Path):
+            copyfile(content, folder / name)
+        else:
+            write_csv(content, folder / name)

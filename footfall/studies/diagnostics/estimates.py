@@ -10,7 +10,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-Z95 = 1.959964
+from footfall.studies.diagnostics.published import Topic
+
+Z95 = 1.959964  # the normal distribution's 97.5% quantile
 FEWEST_CLUSTERS = 10
 FEWEST_POINTS = 5
 Clusters: TypeAlias = pd.Series | pd.DataFrame
@@ -23,14 +25,24 @@ class Estimate(NamedTuple):
     observations: int = 0
 
 
+class Regression(NamedTuple):
+    converged: bool
+    customers: int
+    orders: int
+    sampled: bool
+
+
 @dataclass
 class Findings:
-    """What an analysis adds to a diagnosis."""
+    """What the analyses of one log have found."""
 
     estimates: dict[str, Estimate] = field(default_factory=dict)
     curves: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)  # by chart and series
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)  # by topic
+    regressions: dict[Topic, Regression] = field(default_factory=dict)
+    followed: tuple[int, int, int] = (0, 0, 0)  # by trends: customers, their fewest and their most orders
+    counts: dict[str, int] = field(default_factory=dict)  # of orders, customers and restaurants
+    absent: set[str] = field(default_factory=set)  # the columns that the log lacks
 
 
 def around(value: float, error: float, observations: int) -> Estimate:
@@ -48,7 +60,10 @@ def _complete(*columns: pd.Series | pd.DataFrame) -> list[np.ndarray]:
 
 
 def _clustered(value: float, influence: np.ndarray, customer: np.ndarray) -> Estimate:
-    """The sandwich interval: `influence` is each row's part in the estimate's error."""
+    """The cluster-robust sandwich interval (Liang and Zeger, 1986).
+
+    `influence` is each row's part in the estimate's error.
+    """
     variances = []
     for codes in np.atleast_2d(customer.T):
         count = np.count_nonzero(np.bincount(codes))
@@ -73,6 +88,7 @@ def difference(first: pd.Series, second: pd.Series, customer: Clusters) -> Estim
 
 
 def correlation(first: pd.Series, second: pd.Series, customer: Clusters) -> Estimate:
+    """Pearson's r, with the interval from its influence function."""
     x, y, who = _complete(first, second, customer)
     if not (varies(x) and varies(y)):
         return Estimate()

@@ -10,13 +10,14 @@ from threadpoolctl import threadpool_limits
 from footfall.studies.diagnostics.estimates import (
     FEWEST_CLUSTERS,
     Findings,
+    Regression,
     around,
     correlation,
     curve,
     mean,
     varies,
 )
-from footfall.studies.diagnostics.published import FEATURES, UNCERTAINTY
+from footfall.studies.diagnostics.published import Topic
 
 # A feature belongs to a restaurant, so its many orders are not many pieces of evidence.
 CLUSTERS = ["customer", "product"]
@@ -39,7 +40,7 @@ def by_features(log: pd.DataFrame, found: Findings, seed: int) -> None:
     }
     features = ["relative_price", "mean_rating", "rating_count", "delivery_time"]
     found.curves |= {(name, ""): curve(log[name], explores, who) for name in features}
-    _regress(log, [*features, "delivery_time_squared"], found, FEATURES, "features", seed)
+    _regress(log, [*features, "delivery_time_squared"], found, Topic.FEATURES, seed)
 
 
 def by_uncertainty(log: pd.DataFrame, found: Findings, seed: int) -> None:
@@ -52,12 +53,10 @@ def by_uncertainty(log: pd.DataFrame, found: Findings, seed: int) -> None:
             found.estimates[f"explore_at_{half}_variance"] = mean(explores.where(rows), who)
             for name in predictors[:2]:
                 found.curves[name, f"{half.title()} variance"] = curve(log[name], explores.where(rows), who)
-    _regress(log, predictors, found, UNCERTAINTY, "uncertainty", seed)
+    _regress(log, predictors, found, Topic.UNCERTAINTY, seed)
 
 
-def _regress(
-    log: pd.DataFrame, predictors: list[str], found: Findings, topic: str, prefix: str, seed: int
-) -> None:
+def _regress(log: pd.DataFrame, predictors: list[str], found: Findings, topic: Topic, seed: int) -> None:
     """Exploring on those of the standardised predictors that the log has, with an intercept per customer."""
     predictors = [name for name in predictors if varies(log[name].dropna())]
     usable = log[[*CLUSTERS, "explores", *predictors]].dropna()
@@ -73,16 +72,10 @@ def _regress(
     standard = (rows[predictors] - usable[predictors].mean()) / usable[predictors].std()
     codes = (pd.factorize(rows[name])[0] for name in CLUSTERS)
     fit = _mixed_logit(rows["explores"].to_numpy(), standard.to_numpy(), *codes)
-    if fit is None:
-        found.notes[topic] = "The mixed-effects regression did not converge, and is left out."
-        return
-    for name, beta, error in zip(predictors, *fit, strict=True):
-        found.estimates[f"{prefix}_beta_{name}"] = around(beta, error, len(rows))
-    sample = "a random sample of " if len(rows) < len(usable) else ""
-    found.notes[topic] = (
-        "Each β is the change in the log odds of exploring per standard deviation, in one mixed-effects "
-        f"regression on {sample}{customers:,} customers ({len(rows):,} orders)."
-    )
+    found.regressions[topic] = Regression(fit is not None, customers, len(rows), len(rows) < len(usable))
+    if fit is not None:
+        for name, beta, error in zip(predictors, *fit, strict=True):
+            found.estimates[f"{topic.name.lower()}_beta_{name}"] = around(beta, error, len(rows))
 
 
 def _sample_customers(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -106,7 +99,7 @@ def _independent(rows: pd.DataFrame, predictors: list[str]) -> list[str]:
 def _mixed_logit(
     y: np.ndarray, x: np.ndarray, customer: np.ndarray, restaurant: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Slopes and their standard errors."""
+    """Slopes and their standard errors in a logit with random intercepts, fitted by variational Bayes."""
     from statsmodels.genmod.bayes_mixed_glm import BinomialBayesMixedGLM
     from statsmodels.genmod.families import Binomial
     from statsmodels.genmod.generalized_linear_model import GLM
@@ -129,6 +122,7 @@ def _mixed_logit(
         return None
     # A variational fit understates its own spread. The errors are the pooled logit's, clustered
     # and stretched by as much as random intercepts flatten its slopes (Zeger, Liang and Albert, 1988).
+    # Their constant is (16 √3 / 15 π)², from matching the logistic distribution to the normal.
     stretch = np.sqrt(1 + 0.346 * np.exp(2 * mixed.vcp_mean[0]))
     errors = np.max([mixed.fe_sd, *(fit.bse * stretch for fit in pooled)], axis=0)
     return mixed.fe_mean[1:] / unit, errors[1:] / unit

@@ -12,7 +12,7 @@ from footfall.studies.diagnostics.estimates import (
     difference,
     mean,
 )
-from footfall.studies.diagnostics.published import LANDMARK_ORDERS, TIME
+from footfall.studies.diagnostics.published import LANDMARK_ORDERS
 
 LAST_ORDER_SHOWN = 30
 
@@ -39,10 +39,7 @@ def over_time(log: pd.DataFrame, found: Findings, min_orders: int, max_orders: i
         ("exploration", "Random explorer"): curve(number, random, who, bins=None),
         ("rating", ""): curve(number, rating, who, bins=None),
     }
-    found.notes[TIME] = (
-        f"Trends follow the {(regular & (past == 0)).sum():,} customers with {min_orders} to {max_orders} "
-        "orders. All other figures use every customer."
-    )
+    found.followed = (regular & (past == 0)).sum(), min_orders, max_orders
 
 
 def after_surprises(log: pd.DataFrame, found: Findings) -> None:

@@ -1,10 +1,18 @@
 """Each signature: what it needs, and its value in Schulz, Bhui, Love, Brier, Todd and Gershman (2019)."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
-TIME, SURPRISE, FEATURES = "Learning over time", "After a surprise", "What gets explored"
-UNCERTAINTY, CUISINES, CITIES = "Uncertainty", "Cuisines", "Cities"
 LANDMARK_ORDERS = (2, 5, 10, 20)
+
+
+class Topic(Enum):
+    TIME = auto()
+    SURPRISE = auto()
+    FEATURES = auto()
+    UNCERTAINTY = auto()
+    CUISINES = auto()
+    CITIES = auto()
 
 
 class Signature(NamedTuple):
@@ -22,8 +30,8 @@ _ERROR = "rating mean_rating"
 _SPREAD = "cuisine rating_variance"
 _TIME = "delivery_time"
 
-SIGNATURES: dict[str, dict[str, Signature]] = {
-    TIME: {
+SIGNATURES: dict[Topic, dict[str, Signature]] = {
+    Topic.TIME: {
         "rating_trend": Signature("Rating against past orders (r)", 0.073, "rating"),
         "exploration_trend": Signature("Exploring against past orders (r)", -0.139),
         **{f"new_at_order_{n}": _level(f"Chance that order {n} is somewhere new") for n in LANDMARK_ORDERS},
@@ -32,7 +40,7 @@ SIGNATURES: dict[str, dict[str, Signature]] = {
         "rating_known": _level("Rating at a known restaurant", 4.518, "rating"),
         "rating_new_minus_known": Signature("Rating: new less known", -0.261, "rating"),
     },
-    SURPRISE: {
+    Topic.SURPRISE: {
         "reorder_after_good": _level("Chance of returning after a good surprise", 0.518, _ERROR),
         "reorder_after_bad": _level("Chance of returning after a bad surprise", 0.394, _ERROR),
         "reorder_by_error": Signature("Returning against prediction error (r)", 0.110, _ERROR),
@@ -41,7 +49,7 @@ SIGNATURES: dict[str, dict[str, Signature]] = {
         "entropy_bad_minus_good": Signature("Entropy: bad less good surprise", 0.030, _ERROR),
         "entropy_gap_trend": Signature("Entropy gap (Cohen's d) against past orders (r)", -0.68, _ERROR),
     },
-    FEATURES: {
+    Topic.FEATURES: {
         "explore_by_price": Signature("Exploring against relative price (r)", -0.059, "price"),
         "explore_by_mean_rating": Signature("Exploring against mean rating (r)", 0.038, "mean_rating"),
         "explore_by_rating_count": Signature("Exploring against rating count (r)", -0.188, "rating_count"),
@@ -58,7 +66,7 @@ SIGNATURES: dict[str, dict[str, Signature]] = {
         "features_beta_delivery_time": Signature("Delivery time (β)", -0.025, _TIME),
         "features_beta_delivery_time_squared": Signature("Delivery time squared (β)", 0.015, _TIME),
     },
-    UNCERTAINTY: {
+    Topic.UNCERTAINTY: {
         "explore_by_value_difference": Signature(
             "Exploring against mean rating within a cuisine (r)", 0.05, "cuisine mean_rating"
         ),
@@ -74,7 +82,7 @@ SIGNATURES: dict[str, dict[str, Signature]] = {
         "uncertainty_beta_cuisine_price": Signature("Price within a cuisine (β)", -0.0876, "cuisine price"),
         "uncertainty_beta_relative_variance": Signature("Rating variance (β)", 0.084, _SPREAD),
     },
-    CUISINES: {
+    Topic.CUISINES: {
         "same_cuisine_lift": Signature(
             "Chance of exploring one cuisine twice running, over chance", None, "cuisine"
         ),
@@ -85,7 +93,7 @@ SIGNATURES: dict[str, dict[str, Signature]] = {
             "Change in staying in a cluster after a bad surprise", -0.0519, f"cuisine {_ERROR}"
         ),
     },
-    CITIES: {
+    Topic.CITIES: {
         "city_exploration_by_rating": Signature(
             "A city's exploring against its restaurants' rating (r)", 0.32, "market mean_rating"
         ),

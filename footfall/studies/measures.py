@@ -33,9 +33,8 @@ class Groups:
         table = pd.concat(tables).drop_duplicates("product")
         self.products = pd.Index(table["product"])
         brands = dict(list(table.groupby("brand")["product"])) if "brand" in table else {}
-        sets = {("market", EVERYONE): self.products, **named} | {
-            ("brand", b): ids for b, ids in brands.items()
-        }
+        sets = {("market", EVERYONE): self.products, **named}
+        sets |= {("brand", brand): ids for brand, ids in brands.items()}
         rows = np.repeat(np.arange(len(sets)), [len(ids) for ids in sets.values()])
         columns = np.concatenate([self.products.get_indexer(ids) for ids in sets.values()])
         members = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(sets), len(table)))
@@ -52,7 +51,7 @@ class Groups:
 
 
 @dataclass
-class Outcome:
+class Measurement:
     totals: np.ndarray  # (segments, groups, MEASURES); the first segment is everyone
     by_step: np.ndarray  # (steps, followed groups, AMOUNTS)
     by_day: np.ndarray  # (days, named groups): units
@@ -78,19 +77,20 @@ class _Buyers(Stage):
         self.days.append(np.array([purchases.consumer, purchases.product]))
 
 
-def measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Replicate]) -> list[Outcome]:
+def measure(market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Replicate]) -> list[Measurement]:
     return [each for some in batches(market, runs) for each in _measure(market, groups, cost, some)]
 
 
 def _measure(
     market: Market, groups: Groups, cost: np.ndarray, runs: Sequence[Replicate]
-) -> Iterator[Outcome]:
+) -> Iterator[Measurement]:
     members = groups.members[:, groups.products.get_indexer(market.catalog.ids)].tocsr()
     steps, days = market.clock.steps, market.clock.step_days
     ensemble = Ensemble(market, runs)
     stages = ensemble.stages
     sold = ExpectedSales(stages, steps, lambda block: block.day // days, amounts=True).totals
-    daily, bought = _DailyUnits(sold, members[groups.named].toarray().T, days), _Buyers()
+    daily = _DailyUnits(sold, members[groups.named].toarray().T, days)
+    bought = _Buyers()
     stages.replace(daily=daily, buyers=bought)
     with using(workers=1):  # sums then have one order
         ensemble.run()
@@ -115,7 +115,7 @@ def _measure(
         people, buyers, repeaters = map(with_everyone, reach)
         rates = [ratio(totals[..., 0], totals[:, :1, 0]), ratio(buyers, people), ratio(repeaters, buyers)]
         by_step = amounts(expected.sum(axis=1), members[: groups.followed])
-        yield Outcome(np.dstack([totals, *rates]), by_step, by_day[:, number], metrics)
+        yield Measurement(np.dstack([totals, *rates]), by_step, by_day[:, number], metrics)
 
 
 def _over_the_run(metrics: pd.DataFrame) -> pd.Series:

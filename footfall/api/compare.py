@@ -1,0 +1,48 @@
+"""`footfall.compare`."""
+
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from abm.io.documents import Overrides, validate
+from abm.market import Market
+from abm.runtime.errors import InputError
+from abm.scenario import ScenarioSource
+from footfall.api.command import Request, RunOptions, command
+from footfall.reports.comparison import Comparison
+from footfall.studies.comparison import compare_markets
+from footfall.studies.costs import Costs
+from footfall.studies.runs import scenario_for
+from footfall.studies.variants import Variant, departing_from, load_variants
+
+
+@command
+def compare(
+    base: ScenarioSource,
+    *variants: Variant,
+    costs: str | Path | pd.DataFrame | None = None,
+    margin: float | str | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    overrides: Overrides = (),
+    **_: Unpack[RunOptions],
+) -> Request[Comparison]:
+    """What each variant changes against the base, with 90% intervals for the expected effect.
+
+    A variant is a scenario, a mapping of changes to the base, or a list of events. `overrides` apply to all.
+    `costs` (a table of product and cost) or an assumed `margin` stand in where products have no cost.
+    """
+    if not variants:
+        raise InputError("Give at least one variant to compare with the base.")
+    scenario = scenario_for(base, overrides, seed, replicates)
+    others = load_variants(base, scenario, variants, overrides)
+    pricing = validate(Costs, {"costs": costs, "margin": margin}, "compare")
+    count = scenario.replicates or max(other.replicates or 0 for other in others.values())
+
+    def work(_: object) -> Comparison:
+        market = Market(scenario)
+        markets = {name: departing_from(market, other) for name, other in others.items()}
+        return Comparison.of(compare_markets(market, markets, pricing, count))
+
+    return Request(work, {"base": scenario, "variants": others, "costs": pricing}, scenario.seed)
