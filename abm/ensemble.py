@@ -55,7 +55,7 @@ def _serves_several_runs(kind: type[Term]) -> bool:
 
 def _is_needed_apart(kind: type[Term]) -> bool:
     """Whether the engine needs its values apart from the other terms'."""
-    return kind.reads_shelf or kind.followed_alone or kind.learns
+    return kind.reads_shelf or kind.is_choice_mode or kind.learns
 
 
 class _Crowd(Market):

@@ -5,7 +5,7 @@ import argparse
 import pandas as pd
 
 import footfall
-from calibration.calibrate import calibrate_dataset
+from calibration.calibrate import calibrate
 from calibration.data import load_source
 from calibration.job import Job
 from footfall.reports.calibration.result import Calibration
@@ -41,7 +41,7 @@ def datasets(categories: dict[str, str]):
 def figures(dataset, category: str) -> dict:
     row = {}
     for model in ("max_utility", "habitual", "full"):
-        fitted = Calibration.of(calibrate_dataset(dataset, job_for(category, model=model)))
+        fitted = Calibration.of(calibrate(dataset, job_for(category, model=model)))
         row[model] = fitted.summary["holdout"]["hit_rate"]
     summary, price = fitted.summary, fitted.summary["unconstrained_price"]
     own = footfall.elasticities(fitted.scenario).own

@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 from abm.io.tables import write_csv
 from benchmarks.processes import python
 from calibration.data import load_dataset
-from calibration.fitting.candidates import Candidates
-from calibration.fitting.hits import HitScorer
 from calibration.fitting.newton import Newton, Prior
-from calibration.fitting.problem import Problem
+from calibration.fitting.points import GridPoints
+from calibration.fitting.problem import LogProblem
 from calibration.job import Job
+from calibration.objectives.hit_rate import HitScorer
 from calibration.replay.loop import record
 from calibration.replay.panel import Panel
 from tests.oracle import replay_hit_rate
@@ -30,11 +30,11 @@ WEEKS = 52
 
 def market(purchases: int, products: int) -> dict:
     """Eight purchases a year each, in 20 stores, with a tenth of the products promoted in any week."""
-    luck, ids = np.random.default_rng(7), [f"sku{n + 1:0{len(str(products))}}" for n in range(products)]
+    rng, ids = np.random.default_rng(7), [f"sku{n + 1:0{len(str(products))}}" for n in range(products)]
     events = [
         {
             "kind": "promotion",
-            "products": list(map(str, luck.choice(ids, products // 20))),
+            "products": list(map(str, rng.choice(ids, products // 20))),
             "discount": cut,
             "start": week,
             "end": week,
@@ -61,15 +61,15 @@ def timed(work, repeats: int = 1):
     return min(times), result
 
 
-def problem_of(document: dict) -> Problem:
+def problem_of(document: dict) -> LogProblem:
     job = Job.model_validate(document)
-    return Problem(Panel(load_dataset(job.data), job))
+    return LogProblem(Panel(load_dataset(job.data), job))
 
 
-def dense_terms(tape, names) -> tuple[np.ndarray, np.ndarray]:
+def dense_terms(recording, names) -> tuple[np.ndarray, np.ndarray]:
     """(occasions, products, terms), and each occasion's choice."""
-    values = np.concatenate([chunk.dense(names).transpose(1, 2, 0) for chunk in tape])
-    return np.ascontiguousarray(values), np.concatenate([chunk.chosen for chunk in tape])
+    values = np.concatenate([chunk.dense(names).transpose(1, 2, 0) for chunk in recording])
+    return np.ascontiguousarray(values), np.concatenate([chunk.chosen for chunk in recording])
 
 
 def dense_hit_rates(values: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -84,20 +84,20 @@ def dense_hit_rates(values: np.ndarray, chosen: np.ndarray, weights: np.ndarray)
 
 def swarm_scoring(purchases: int, products: int) -> None:
     problem = problem_of(job_for(market(purchases, products)) | {"choice": "max", "objective": "hit_rate"})
-    tape, names, luck = problem.training, list(problem.start.names), np.random.default_rng(0)
-    weights = luck.uniform(0.01, 1, (64, len(names)))
-    values, chosen = dense_terms(tape, names)
+    recording, names, rng = problem.training, list(problem.start.names), np.random.default_rng(0)
+    weights = rng.uniform(0.01, 1, (64, len(names)))
+    values, chosen = dense_terms(recording, names)
     plain, expected = timed(lambda: dense_hit_rates(values, chosen, weights), 3)
-    scorer = HitScorer(tape, names, np.arange(len(names)))
+    scorer = HitScorer(recording, names, np.arange(len(names)))
     pruning, _ = timed(lambda: scorer.hit_rate(weights))
     ours, found = timed(lambda: scorer.hit_rate(weights), 20)
-    candidates = Candidates(problem.start, problem.parameters, 12)
+    candidates = GridPoints(problem.start, problem.parameters, 12)
     free = HitScorer(
         record(problem.facts, candidates.keys, problem.panel.training),
         list(candidates.keys),
         candidates.family,
     )
-    points = np.column_stack([weights, luck.integers(12, size=64), np.zeros(64)])
+    points = np.column_stack([weights, rng.integers(12, size=64), np.zeros(64)])
     with_half_life, _ = timed(lambda: free.hit_rate(candidates.coefficients(points)), 20)
     print(
         f"64 weight vectors, {len(chosen):,} x {products}: dense NumPy {plain * 1e3:.0f} ms, ours "
@@ -118,13 +118,13 @@ def logit_fit(purchases: int) -> None:
     )
 
     def fit_ours():
-        newton = Newton(problem.panel, problem.tape, prior)
+        newton = Newton(problem.panel, problem.recording, prior)
         newton.errors(newton.polish(replace(problem.start, tremble=0.0), 1e-3))
         return newton.value
 
     with threadpool_limits(1, "blas"):
         ours, value = timed(fit_ours, 2)
-    values, chosen = dense_terms(problem.tape, names)
+    values, chosen = dense_terms(problem.recording, names)
     count, rival = len(chosen), MultinomialLogit()
     long = {
         "X": values.reshape(-1, len(names)).astype(float),

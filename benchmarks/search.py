@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from abm.runtime.executor import using
 from benchmarks.rival_searches import RIVALS, footfall_search
-from calibration.calibrate import estimate_for
+from calibration.calibrate import solve
 from calibration.data import load_dataset
-from calibration.fitting.problem import Problem
+from calibration.fitting.problem import LogProblem
 from calibration.replay.panel import Panel
 from footfall.api.calibrate import load_job
 from footfall.examples import examples_folder
@@ -29,7 +29,7 @@ class _Posed(Exception):
     """Carries the loss and the dimensions that a calibration was about to search."""
 
 
-class _Unsolved(Problem):
+class _Unsolved(LogProblem):
     def search(self, loss, dimensions, *_, **__):
         raise _Posed(loss, dimensions)
 
@@ -37,7 +37,7 @@ class _Unsolved(Problem):
 def objective_of(source, overrides=()):
     job = load_job(source, overrides)
     try:
-        estimate_for(_Unsolved(Panel(load_dataset(job.data), job)))
+        solve(_Unsolved(Panel(load_dataset(job.data), job)))
     except _Posed as posed:
         return posed.args
     raise AssertionError("This job has no search.")

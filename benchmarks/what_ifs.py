@@ -8,7 +8,7 @@ import pandas as pd
 
 import footfall
 from benchmarks.accuracy import FIVE, OTHERS, datasets, job_for
-from calibration.calibrate import calibrate_dataset
+from calibration.calibrate import calibrate
 
 HOLDOUT = pd.Timestamp("2017-10-01")
 QUARTER = pd.Timedelta(weeks=13)
@@ -18,7 +18,7 @@ LEAST_PURCHASES = 15
 
 def promotion_lifts(dataset, category: str) -> pd.DataFrame:
     """By product: its share in weeks when most of its stores promoted it, over its share in other weeks."""
-    weekly = calibrate_dataset(dataset, job_for(category)).backtest.weekly
+    weekly = calibrate(dataset, job_for(category)).backtest.weekly
     calendar, log = dataset.promotions, dataset.purchases
     traffic = log["store"].value_counts(normalize=True)
     spells = calendar.merge(weekly[["week"]].drop_duplicates(), how="cross")
@@ -48,9 +48,7 @@ def launches(dataset, category: str, cut: pd.Timestamp = HOLDOUT, folds: int = F
         known = before[~before["product"].isin(hidden)]
         products = dataset.products[dataset.products["product"].isin(known["product"])]
         job = job_for(category, holdout={"fraction": 0})
-        scenario = calibrate_dataset(
-            replace(dataset, purchases=known, products=products, trips=None), job
-        ).scenario
+        scenario = calibrate(replace(dataset, purchases=known, products=products, trips=None), job).scenario
         described = dataset.products.set_index("product", drop=False).loc[hidden].assign(price=prices)
         events = [{"kind": "launch", "product": row.dropna().to_dict()} for _, row in described.iterrows()]
         sold = (

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 
 from abm.runtime.errors import InputError
-from abm.terms import TERMS, DeliveryTime, IdealPoint, Term, term_class
+from abm.terms import Term
+from abm.terms.base import TREMBLING_HAND, classes_in, parameters_of
 from calibration.data import Dataset
 from calibration.job import Job
 
@@ -22,7 +23,7 @@ def idle_in_all(each: Iterable[Reasons]) -> Reasons:
 
 
 def idle_parameters(fixed: Iterable[str], terms: Iterable[str]) -> Reasons:
-    declared = {"trembling_hand", *(each.name for name in terms for each in term_class(name).parameters)}
+    declared = {TREMBLING_HAND, *parameters_of(terms)}
     return {f"fixed.{name}": "no fitted term has this parameter" for name in fixed if name not in declared}
 
 
@@ -30,11 +31,11 @@ def idle_for_model(job: Job) -> Reasons:
     """What the job's terms and its way of fitting have no use for."""
     idle = idle_parameters(job.fixed, job.wanted_terms)
     if job.segments not in ("auto", 1):
-        if (job.goal, job.rule) != ("log_loss", "logit"):
+        if not job.by_likelihood:
             idle["segments"] = "only `objective: log_loss` with `choice: logit` fits segments"
         elif job.per_person or job.holdout.rounds == "each":
             idle["segments"] = "fits per person or per round have no segments"
-    if not job.shrinkage and job.goal != "shares" and (job.goal, job.rule) != ("log_loss", "logit"):
+    if not job.shrinkage and job.goal != "shares" and not job.by_likelihood:
         idle["shrinkage"] = "a fit by hits has no prior on its weights"
     if job.per_person:
         for name in sorted(job.search.model_dump(exclude_defaults=True).keys() - {"evaluations"}):
@@ -42,9 +43,10 @@ def idle_for_model(job: Job) -> Reasons:
     return idle
 
 
-def idle_for_data(job: Job, dataset: Dataset, in_rounds: bool = False) -> Reasons:
+def idle_for_data(job: Job, dataset: Dataset, compares: bool) -> Reasons:
     """What this kind of data has no use for. In rounds, each round of a person is a new consumer."""
     idle: Reasons = {}
+    in_rounds = compares and "round" in dataset.purchases and "date" not in dataset.purchases
     if dataset.sales is not None or in_rounds:
         reason = "every round starts anew" if in_rounds else "sales totals name no customers"
         tables = ("consumers", "network", "ideal_points")
@@ -69,15 +71,15 @@ def unread_warnings(job: Job, terms: Iterable[str]) -> list[str]:
 
     It is not refused, so that one `data` section can serve several models.
     """
-    kinds = {TERMS[part] for name in terms for part in name.split(":") if part in TERMS}
+    kinds = {kind for name in terms for kind in classes_in(name)}
     if any(not kind.__module__.startswith("abm.") for kind in kinds):  # a user's term may read anything
         return []
     given: dict[str, tuple[bool, Callable[[type[Term]], bool]]] = {
         "data.network": (job.data.network is not None, _watches),
         "network": (job.network is not None and job.network.kind not in ("none", "complete"), _watches),
         "lab.others_choices": (bool(job.lab and job.lab.others_choices), _watches),
-        "data.ideal_points": (job.data.ideal_points is not None, lambda kind: kind is IdealPoint),
-        "crossing_minutes": (job.crossing_minutes > 0, lambda kind: kind is DeliveryTime),
+        "data.ideal_points": (job.data.ideal_points is not None, lambda kind: kind.reads_ideal_points),
+        "crossing_minutes": (job.crossing_minutes > 0, lambda kind: kind.reads_crossings),
     }
     return [
         f"`{key}` has no effect on this fit, as none of its terms reads it."

@@ -1,7 +1,8 @@
 """The schema of a calibration job."""
 
+from collections.abc import Callable
 from datetime import date
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,18 +11,18 @@ from abm.runtime.errors import suggest
 from abm.stages.demand import DemandSpec
 from abm.state.network import NetworkSpec
 from abm.state.space import Scales
-from abm.terms import TERMS, Parameter, declared_parameters
+from abm.terms import TERMS, Parameter, Term, declared_parameters
+from abm.terms.base import TREMBLING_HAND, plain_terms
 from calibration.data import DataSpec
-from calibration.learners.spec import LEARNERS, Lab, Rival
 from calibration.search import SearchSettings
 
 Objective = Literal["log_loss", "hit_rate", "shares"]
-Choice = Literal["logit", "max"]
+Rule = Literal["logit", "max"]
 
 
 class Model(NamedTuple):
     terms: tuple[str, ...]  # `name:*` stands for each categorical attribute, or each kind of promotion
-    choice: Choice
+    choice: Rule
     objective: Objective
 
 
@@ -32,12 +33,65 @@ _FULL_TERMS = (
     *("taste", "taste:*", "loyalty", "lookalikes", "leaning:*"),
     *("popularity", "popularity:store", "trend", "past_deals"),
 )
+LEARNERS = {
+    "delta_rule": ("delta_mean",),
+    "win_stay_lose_shift": ("win_stay",),
+    "mean_tracker": ("tracker_mean",),
+    "directed_exploration": ("tracker_mean", "tracker_uncertainty"),
+    "random_exploration": ("tracker_confidence",),
+    "directed_and_random": ("tracker_mean", "tracker_uncertainty", "tracker_confidence"),
+    "gp_mean": ("gp_mean",),
+    "gp_ucb": ("gp_mean", "gp_uncertainty"),
+    "decision_biasing": ("delta_mean", "copying"),
+    "value_shaping": ("shaped_mean",),
+}
 MODELS = {
     "max_utility": Model(_SOURCE_TERMS, "max", "hit_rate"),
     "habitual": Model((*_SOURCE_TERMS, "memory"), "max", "hit_rate"),
     "full": Model(_FULL_TERMS, "logit", "log_loss"),
     **{name: Model(terms, "logit", "log_loss") for name, terms in LEARNERS.items()},
 }
+
+
+class Rival(Strict):
+    """One of the models that a job compares."""
+
+    model: str | None = None
+    """A named model; by default the one that this entry is called."""
+    terms: Names | None = None
+    """Terms to fit in place of a named model's."""
+    extra_terms: Names = []  # noqa: RUF012
+    """Terms to fit beside them, in this model alone."""
+    fixed: dict[str, float] = {}  # noqa: RUF012
+    """Values to hold in this model alone."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.model and self.terms:
+            raise ValueError("give `model` or `terms`. To add terms to a model, use `extra_terms`")
+        return self
+
+
+class Lab(Strict):
+    """How a laboratory task was run. A `round` column in the log restarts beliefs in any case."""
+
+    reveals: int = Field(0, ge=0)
+    """How many trials at the start of each round were shown or forced. They teach, and are not scored."""
+    others_choices: dict[str, str] = {}  # noqa: RUF012
+    """For each product, the log's column that counts the choices of it which the person could see."""
+    own_choice_counted: bool = False
+    """Whether those counts include the person's own previous choice, which is then taken off."""
+
+    @model_validator(mode="after")
+    def _has_counts(self) -> Self:
+        if self.own_choice_counted and not self.others_choices:
+            raise ValueError("`own_choice_counted` is about the counts in `others_choices`. Give those too")
+        return self
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The counts, as entries of `data.columns`."""
+        return {f"others who chose {product}": header for product, header in self.others_choices.items()}
 
 
 class Holdout(Strict):
@@ -78,7 +132,7 @@ class Job(Strict):
     """Free reveals and others' observed choices, in a laboratory task."""
     objective: Objective | None = None
     """What the search minimises, in place of the model's default."""
-    choice: Choice | None = None
+    choice: Rule | None = None
     """The choice rule, in place of the model's. Log loss implies `logit` unless this says `max`."""
     fixed: dict[str, float] = {}  # noqa: RUF012
     """Values to hold and not fit: `trembling_hand`, or a parameter such as `memory_half_life`."""
@@ -100,7 +154,7 @@ class Job(Strict):
     search: SearchSettings = Field(default_factory=lambda: SearchSettings())
     """The method and its budget."""
     seed: int = Field(1, ge=0)
-    """Decides the search, the samples and the backtest's luck."""
+    """Decides the search, the samples and the backtest's random draws."""
 
     @field_validator("model")
     @classmethod
@@ -137,7 +191,7 @@ class Job(Strict):
     @field_validator("fixed")
     @classmethod
     def _known_parameters(cls, fixed: dict[str, float]) -> dict[str, float]:
-        declared = declared_parameters() | {"trembling_hand": Parameter("trembling_hand", 0, 0, 0.99)}
+        declared = declared_parameters() | {TREMBLING_HAND: Parameter(TREMBLING_HAND, 0, 0, 0.99)}
         for name, value in fixed.items():
             if name not in declared:
                 raise UnknownKey(name, declared)
@@ -149,7 +203,7 @@ class Job(Strict):
         return self.objective or ("shares" if self.data.log == "sales" else MODELS[self.model].objective)
 
     @property
-    def rule(self) -> Choice:
+    def rule(self) -> Rule:
         return self.choice or (MODELS[self.model].choice if self.goal == "hit_rate" else "logit")
 
     @property
@@ -161,6 +215,15 @@ class Job(Strict):
     def wanted_terms(self) -> list[str]:
         return list(dict.fromkeys([*(self.terms or MODELS[self.model].terms), *self.extra_terms]))
 
+    @property
+    def by_likelihood(self) -> bool:
+        """Whether the objective is smooth in the weights, so that Newton steps can fit them."""
+        return (self.goal, self.rule) == ("log_loss", "logit")
+
+    def wants(self, trait: Callable[[type[Term]], Any]) -> bool:
+        """Whether one of its terms without an argument has this trait."""
+        return bool(plain_terms(self.wanted_terms, trait))
+
     @model_validator(mode="after")
     def _reads_lab_columns(self) -> Self:
         if self.lab and not self.lab.columns.items() <= self.data.columns.items():
@@ -169,7 +232,7 @@ class Job(Strict):
 
     @model_validator(mode="after")
     def _can_be_scored(self) -> Self:
-        if self.rule == "max" and self.goal == "log_loss" and self.fixed.get("trembling_hand") == 0:
+        if self.rule == "max" and self.goal == "log_loss" and self.fixed.get(TREMBLING_HAND) == 0:
             raise ValueError(
                 "with `max` and no trembling hand, one missed purchase makes the log loss infinite. "
                 "Let the trembling hand be fitted, or use `choice: logit` or `objective: hit_rate`"

@@ -13,7 +13,7 @@ from abm.learning.draws import beta_draws, normal_draws, product_keys
 from abm.ragged import Entries, Ragged
 from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
-from abm.terms.base import Parameter
+from abm.terms.base import Parameter, SeenChoices
 from abm.values import Sparse, Table, dense
 
 PRIOR_MEAN = Parameter(
@@ -71,6 +71,13 @@ class Belief:
     name: ClassVar[str]
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     across_customers: ClassVar[bool] = False
+    reads_network: ClassVar[bool] = False
+    reads_attributes: ClassVar[bool] = False
+    seen: SeenChoices | None = None
+
+    @classmethod
+    def reads_ratings(cls, settings: Mapping[str, float]) -> bool:
+        return False
 
     def __init__(self, market: MarketState, settings: Mapping[str, float]) -> None:
         self.market = market

@@ -24,6 +24,7 @@ class GaussianProcess(Belief):
     """
 
     name = "gp"
+    reads_attributes = True
     parameters = (
         PRIOR_MEAN,
         PRIOR_VARIANCE,
@@ -55,6 +56,10 @@ class GaussianProcess(Belief):
     length_scale: float
     generalization: float
     trust_in_ratings: float
+
+    @classmethod
+    def reads_ratings(cls, settings: Mapping[str, float]) -> bool:
+        return bool(settings["trust_in_ratings"])
 
     def __init__(self, market: MarketState, settings: Mapping[str, float]) -> None:
         super().__init__(market, settings)

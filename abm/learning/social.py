@@ -10,7 +10,7 @@ from abm.rules import NOTHING
 from abm.runtime.draws import mix, stream
 from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
-from abm.terms.base import Parameter, Term
+from abm.terms.base import Parameter, SeenChoices, Term
 
 UNSEEN_COUNT = 0.1  # added to every count, as by Toyokawa, Whalen and Laland (2019), so that none is 0
 SOCIAL_WINDOW = Parameter(
@@ -28,8 +28,8 @@ class Latest:
 
     def remember(self, purchases: Purchases, outcome: np.ndarray) -> None:
         """Of several purchases on one day, a draw picks the latest, so that their order does not matter."""
-        luck = mix(self._product_keys[purchases.product] ^ stream("latest of a day", purchases.day))
-        order = np.lexsort((outcome, luck))
+        draw = mix(self._product_keys[purchases.product] ^ stream("latest of a day", purchases.day))
+        order = np.lexsort((outcome, draw))
         who, first = np.unique(purchases.consumer[order], return_index=True)
         self.product[who], self.outcome[who] = purchases.product[order[first]], outcome[order[first]]
         self.day[who] = purchases.day
@@ -90,11 +90,21 @@ class Copying(_Watching):
             "conformity", 1, -20, 20, "Above 1, the majority is copied out of proportion.", fit=(-2, 8)
         ),
     )
-    followed_alone = True
+    is_choice_mode = is_learner = True
     conformity: float
+    _counts: np.ndarray | None = None
+
+    def watch(self, seen: SeenChoices) -> None:
+        self._counts = seen.counts
+
+    def observe(self, purchases: Purchases) -> None:
+        if self._counts is None:
+            super().observe(purchases)
 
     def values(self, block: Block) -> np.ndarray:
-        return self.conformity * np.log1p(self.seen(block, "choices") / UNSEEN_COUNT)
+        counts = self._counts
+        choices = self.seen(block, "choices") if counts is None else counts[block.line, block.products]
+        return self.conformity * np.log1p(choices / UNSEEN_COUNT)
 
 
 class PeerReward(_Watching):
@@ -128,6 +138,21 @@ class ShapedValues(DeltaRule):
 
     def learn(self, purchases: Purchases, outcome: np.ndarray) -> None:
         super().learn(purchases, outcome)
+        if self.seen:
+            self._shape_by_counts(purchases, self.seen)
+        else:
+            self._shape_by_neighbours(purchases, outcome)
+
+    def _shape_by_counts(self, purchases: Purchases, seen: SeenChoices) -> None:
+        """What others did today is what the next trial's counts show."""
+        consumers = np.unique(purchases.consumer)
+        following = seen.line_after(consumers, np.full(len(consumers), purchases.day))
+        counts = seen.counts[following] * (following >= 0)[:, None]
+        who, product = np.nonzero(counts)
+        slots = self.record.slots(consumers[who], product.astype(np.int32))
+        self.move(slots, np.ones(len(slots)), 1 - (1 - self.shaping_rate) ** counts[who, product])
+
+    def _shape_by_neighbours(self, purchases: Purchases, outcome: np.ndarray) -> None:
         market, everyone = self.market, np.arange(len(self.market.population))
         target = np.where(np.isnan(outcome), 1, 1 + self.rewards_seen * (outcome - 1))
         # The real part counts the choices, and the imaginary part sums their targets.

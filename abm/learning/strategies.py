@@ -5,7 +5,7 @@ uncertainty. Each is linear in its weights, so that they can be fitted like any 
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from abm.learning.beliefs import WIN_ABOVE, Belief, BetaCounts, DeltaRule, MeanT
 from abm.learning.gaussian_process import GaussianProcess
 from abm.learning.social import Latest, ShapedValues
 from abm.state.occasions import Block, Purchases
-from abm.terms.base import Term
+from abm.terms.base import SeenChoices, Term
 from abm.terms.habit import owner_of
 from abm.values import Form, Sparse
 
@@ -24,7 +24,15 @@ class Learner(Term):
 
     kind: ClassVar[type[Belief]]
     reads_shelf = False
-    learns = True
+    learns = is_learner = True
+
+    @classmethod
+    def reads_ratings(cls, settings: Mapping[str, float]) -> bool:
+        return cls.kind.reads_ratings(settings)
+
+    def watch(self, seen: SeenChoices) -> None:
+        self.belief.seen = seen
+        self.across_customers = False  # it now learns from the consumer's own lines alone
 
     def prepare(self) -> None:
         self.belief, self._keeps_belief = self.kind(self.market, vars(self)), True
@@ -53,7 +61,7 @@ class Mean(Learner):
 class Uncertainty(Learner):
     """The standard deviation of that belief. A negative weight avoids the unknown."""
 
-    signed = True
+    signed = is_uncertainty = True
 
     def values(self, block: Block) -> Form:
         posterior = self.belief.posterior(block)
@@ -90,6 +98,8 @@ def register(kind: type[Belief], *strategies: type[Learner]) -> None:
             "kind": kind,
             "parameters": kind.parameters,
             "across_customers": kind.across_customers,
+            "reads_network": kind.reads_network,
+            "reads_attributes": kind.reads_attributes,
             "__doc__": strategy.__doc__,
             "__module__": kind.__module__,
         }

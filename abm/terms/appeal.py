@@ -16,6 +16,7 @@ class Appeal(Term):
 
     name = "appeal"
     state = "consumer"  # each run has its own errors
+    is_appeal = True
     personal = False
     reads_shelf = False
 

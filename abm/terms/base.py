@@ -1,9 +1,9 @@
 """What a term declares. From that alone it appears in the schema, calibrator, app and explanations."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Parameter:
     description: str = ""
     log: bool = False  # search it on a logarithmic scale
     fit: tuple[float, float] | bool = True  # calibrate it: within its bounds, within these, or not at all
+    half_life_of: Literal["own", "others"] | None = None  # whose purchases fade by half in so many days
 
     @property
     def search_bounds(self) -> tuple[float, float]:
@@ -40,6 +41,13 @@ class Parameter:
         except (TypeError, ValueError):
             pass
         raise ValueError(f"{self.name} must be a number from {self.low:g} to {self.high:g}, not '{value}'")
+
+
+class SeenChoices(NamedTuple):
+    """The choices of others that a laboratory task showed."""
+
+    counts: np.ndarray  # (lines of the log, products)
+    line_after: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of (consumers, days): their next line, or -1
 
 
 class Term:
@@ -61,7 +69,7 @@ class Term:
     """Whether consumers at one shelf on one day may have different values. False only saves time."""
     stable: ClassVar[bool] = False
     """Whether it estimates something that a simulated purchase cannot change, such as taste."""
-    across_customers: ClassVar[bool] = False
+    across_customers: bool = False
     """Whether it learns from other customers alone, and so observes only `Purchases.shareable`."""
     reads_network: ClassVar[bool] = False
     """Whether it uses `market.network`. True lets a network too large for memory be refused at once."""
@@ -77,8 +85,38 @@ class Term:
     """Whether it reads `block.position`, through which a platform's ranking acts."""
     describes_listing: ClassVar[bool] = False
     """Whether it is a public fact, 0 for an ordinary product, that `untried:` can take."""
-    followed_alone: ClassVar[bool] = False
+    is_choice_mode: ClassVar[bool] = False
     """Whether its weight is a chance, like the trembling hand's: that of choosing by softmax(values)."""
+    is_promotion: ClassVar[bool] = False
+    """Whether it marks promotions, so that their effect is not taken for that of the price."""
+    is_appeal: ClassVar[bool] = False
+    """Whether it is the products' constants, which have no weight."""
+    is_learner: ClassVar[bool] = False
+    """Whether it is a strategy of learning, which starts anew in each round of a laboratory task."""
+    is_uncertainty: ClassVar[bool] = False
+    """Whether it measures how little is known of a product, which takes no outcomes."""
+    reads_attributes: ClassVar[bool] = False
+    """Whether it means nothing unless products have attributes."""
+    reads_crossings: ClassVar[bool] = False
+    """Whether it counts the minutes that a delivery from another district adds."""
+    reads_leanings: ClassVar[bool] = False
+    """Whether it uses the consumers' `leaning_` columns, which a whole store's log can supply."""
+    wraps_term: ClassVar[bool] = False
+    """Whether its argument names another term, and it reads what that term reads."""
+
+    # What a calibration must know. These describe the term without an argument.
+    told_by_totals: ClassVar[bool] = False
+    """Whether weekly totals can tell its weight, so that a named model keeps it for them."""
+    measures_taste: ClassVar[bool] = False
+    """Whether it takes in all that lasts in a customer's choices, their store's usual prices included."""
+    tracks_appeal: ClassVar[float] = 0.0
+    """If it follows appeal through a log: the share of its last value that the fitted market keeps."""
+    is_log_sales: ClassVar[bool] = False
+    """Whether it is the logarithm of the whole market's recent sales."""
+    reads_this_week: ClassVar[bool] = False
+    """Whether it follows this week's sales, and so would take the credit for this week's price."""
+    is_correction: ClassVar[bool] = False
+    """Whether it only corrects another term, so that a report need not say when it has no estimate."""
 
     # These allow shortcuts, and are not inherited: each term declares them for itself.
     state: ClassVar[str] = "market"
@@ -101,6 +139,21 @@ class Term:
             market.catalog.column(column)
         self.prepare()
 
+    @classmethod
+    def suits(cls, market: MarketState, argument: str, dated: bool) -> bool:
+        """Whether a named model keeps it for a log of this market. A job may still ask for it by name."""
+        return True
+
+    @classmethod
+    def arguments(cls, market: MarketState, labels: list[str]) -> list[str]:
+        """What `name:*` stands for in a job. `labels` are attributes that group products, as brand does."""
+        return labels
+
+    @classmethod
+    def reads_ratings(cls, settings: Mapping[str, float]) -> bool:
+        """Whether it uses the products' public ratings."""
+        return False
+
     def prepare(self) -> None:
         """Set up state. The arrays in `self.market` are shared, and must not change."""
 
@@ -109,6 +162,9 @@ class Term:
 
     def draw_errors(self, keys: Sequence[np.uint64 | None]) -> None:
         """Draw what a fit left uncertain in it, from a key per run. None keeps the estimate."""
+
+    def watch(self, seen: SeenChoices) -> None:
+        """Take others' choices from a laboratory log's own counts, in place of a network."""
 
     def values(self, block: Block) -> np.ndarray | Form | Values:
         """Values that broadcast to `block.shape`, or compact forms of them. Threads call this at once."""
@@ -125,9 +181,24 @@ def term_class(name: str) -> type[Term]:
     return TERMS[family]
 
 
+def classes_in(name: str) -> list[type[Term]]:
+    """A term's class, and that of the term which it wraps."""
+    kind, argument = term_class(name), name.partition(":")[2]
+    return [kind, TERMS[argument]] if kind.wraps_term and argument in TERMS else [kind]
+
+
+def plain_terms(names: Iterable[str], trait: Callable[[type[Term]], Any]) -> list[str]:
+    """Those of the names that have no argument, and whose class has the trait."""
+    return [name for name in names if name in TERMS and trait(TERMS[name])]
+
+
+def parameters_of(names: Iterable[str]) -> dict[str, Parameter]:
+    return {each.name: each for name in names for each in term_class(name).parameters}
+
+
 def is_chance(name: str) -> bool:
     """Whether a weight is the chance of a mode of choice, and not a coefficient of utility."""
-    return name == TREMBLING_HAND or term_class(name).followed_alone
+    return name == TREMBLING_HAND or term_class(name).is_choice_mode
 
 
 def meaning(name: str) -> str:
@@ -138,7 +209,7 @@ def meaning(name: str) -> str:
 
 
 def declared_parameters() -> dict[str, Parameter]:
-    return {parameter.name: parameter for term in TERMS.values() for parameter in term.parameters}
+    return parameters_of(TERMS)
 
 
 class TermKey(NamedTuple):

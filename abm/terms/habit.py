@@ -6,6 +6,7 @@ import numpy as np
 
 from abm.ragged import Entries, Ragged
 from abm.runtime.kernels import kernel
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter, Term
 from abm.values import Sparse
@@ -81,9 +82,17 @@ class Memory(OwnPurchases):
     state = "consumer"
     parameters = (
         Parameter(
-            "memory_half_life", 60, 0.1, 100_000, "Days in which memory halves.", log=True, fit=(2, 1000)
+            "memory_half_life",
+            60,
+            0.1,
+            100_000,
+            "Days in which memory halves.",
+            log=True,
+            fit=(2, 1000),
+            half_life_of="own",
         ),
     )
+    told_by_totals = True
     memory_half_life: float
 
     @property
@@ -117,6 +126,10 @@ class LastChoice(OwnPurchases):
     state = "consumer"
     signed = True
 
+    @classmethod
+    def suits(cls, market: MarketState, argument: str, dated: bool) -> bool:
+        return not dated  # with dates, recency takes its place
+
     def strength(self, entries: Entries, block: Block) -> np.ndarray:
         owner, day = owner_of(entries), entries.fields[1]
         latest = np.full(len(block), -np.inf, np.float32)
@@ -136,6 +149,10 @@ class Recency(OwnPurchases):
         Parameter("recency_carryover", 0.6, 0.01, 0.99, "What a shopping day leaves of recency.", fit=False),
     )
     recency_carryover: float
+
+    @classmethod
+    def suits(cls, market: MarketState, argument: str, dated: bool) -> bool:
+        return dated  # without dates, memory already fades by purchases
 
     @property
     def decay(self) -> float:

@@ -2,6 +2,7 @@ import numpy as np
 
 from abm.io.tables import snake_case
 from abm.runtime.errors import InputError
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block
 from abm.terms.base import Term
 from abm.values import Table
@@ -21,6 +22,12 @@ class Leaning(Term):
     state = "fixed"
     takes_argument = stable = True
     reads_shelf = False
+    reads_leanings = True
+
+    @classmethod
+    def arguments(cls, market: MarketState, labels: list[str]) -> list[str]:
+        columns = {name.partition("=")[0] for name in market.population.table}
+        return [name for name in ("price", *labels) if PREFIX + name in columns]
 
     def prepare(self) -> None:
         population, catalog = self.market.population, self.market.catalog

@@ -1,5 +1,7 @@
 """Terms that read a restaurant's listing: public ratings, the fee, the wait, and its place in the list."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -57,6 +59,10 @@ class _Public(Term):
     across_customers = True
     learns = True
 
+    @classmethod
+    def reads_ratings(cls, settings: Mapping[str, float]) -> bool:
+        return True
+
     def prepare(self) -> None:
         self.ratings = PublicRatings(self.market.catalog)
 
@@ -105,6 +111,7 @@ class DeliveryTime(Term):
     name = "delivery_time"
     describes_listing = True
     columns = ("delivery_time",)
+    reads_crossings = True
     reads_shelf = False
 
     def prepare(self) -> None:
@@ -125,7 +132,7 @@ class Untried(Term):
 
     name = "untried"
     reads_rivals = False
-    takes_argument = True
+    takes_argument = wraps_term = True
 
     def prepare(self) -> None:
         facts = [name for name, kind in TERMS.items() if kind.describes_listing]

@@ -2,6 +2,7 @@ import numpy as np
 
 from abm.runtime.errors import InputError
 from abm.runtime.kernels import kernel
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.terms.habit import owner_of
 from abm.terms.taste import Lasting
@@ -18,6 +19,10 @@ class Lookalikes(Lasting):
     name = "lookalikes"
     state = "fixed"
     takes_argument = False
+
+    @classmethod
+    def suits(cls, market: MarketState, argument: str, dated: bool) -> bool:
+        return np.bincount(market.catalog.local).max() <= MAX_PRODUCTS
 
     def prepare(self) -> None:
         super().prepare()

@@ -114,3 +114,9 @@ class Coefficients:
 def _shares(utility: np.ndarray, logit: np.ndarray | bool, total: np.ndarray | float = 1.0) -> np.ndarray:
     to_probabilities(utility, np.full(len(utility), logit), np.full(len(utility), total, np.float32))
     return utility
+
+
+def segment_posterior(prior: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
+    """Bayes' rule: each consumer's chance of each segment, as (consumers, segments)."""
+    with np.errstate(divide="ignore"):
+        return probabilities(log_likelihood + np.log(prior), logit=True)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from abm.runtime.errors import InputError, suggest
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block
 from abm.terms.base import Term
 from abm.values import Table
@@ -12,7 +13,7 @@ class Price(Term):
     """Cheapness: -log(price / the reference price). A price that is not known counts as the reference."""
 
     name = "price"
-    is_price = describes_listing = True
+    is_price = describes_listing = told_by_totals = True
     reads_rivals = False
     personal = False
 
@@ -28,7 +29,11 @@ class Promotion(Term):
     name = "promotion"
     reads_rivals = False
     personal = False
-    takes_argument = True
+    takes_argument = is_promotion = told_by_totals = True
+
+    @classmethod
+    def arguments(cls, market: MarketState, labels: list[str]) -> list[str]:
+        return list(market.promotion_kinds)
 
     def prepare(self) -> None:
         kinds = self.market.promotion_kinds

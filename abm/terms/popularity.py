@@ -6,6 +6,7 @@ All are stable: a simulated promotion must not feed on the sales that it made.
 import numpy as np
 
 from abm.runtime.errors import InputError
+from abm.state.market_state import MarketState
 from abm.state.occasions import Block, Purchases
 from abm.terms.base import Parameter, Term
 from abm.terms.counts import MarketCounts
@@ -14,6 +15,7 @@ from abm.values import Table
 PRIOR_PURCHASES = 30  # spread as the market's shares, before a store or a week shows its own
 STORE_HALF_LIVES = 4  # a store's sales are few, so they are remembered this many times longer
 TREND_HALF_LIFE = 7
+MAX_STORE_CELLS = 20_000_000  # stores x products: a budget of 160 MB
 POPULARITY_HALF_LIFE = Parameter(
     "popularity_half_life",
     50,
@@ -22,6 +24,7 @@ POPULARITY_HALF_LIFE = Parameter(
     "Days in which a sale's part in popularity halves.",
     log=True,
     fit=False,
+    half_life_of="others",
 )
 
 
@@ -32,9 +35,15 @@ class Popularity(Term):
     state = "fixed"
     personal = False
     parameters = (POPULARITY_HALF_LIFE,)
-    takes_argument = stable = across_customers = True
+    takes_argument = stable = across_customers = is_log_sales = True
+    tracks_appeal = 1.0
     reads_shelf = False
     popularity_half_life: float
+
+    @classmethod
+    def suits(cls, market: MarketState, argument: str, dated: bool) -> bool:
+        """It takes two stores for one to differ. The first of `stores` stands for none in particular."""
+        return not argument or 2 < len(market.stores) <= MAX_STORE_CELLS / len(market.catalog)
 
     def prepare(self) -> None:
         if self.argument not in ("", "store"):
@@ -66,9 +75,14 @@ class Trend(Term):
     name = "trend"
     personal = False
     parameters = (POPULARITY_HALF_LIFE,)
-    stable = across_customers = True
+    stable = across_customers = reads_this_week = True
+    tracks_appeal = 0.5  # a judgement: the rest of a recent swing fades within weeks
     reads_shelf = False
     popularity_half_life: float
+
+    @classmethod
+    def suits(cls, market: MarketState, argument: str, dated: bool) -> bool:
+        return dated
 
     def prepare(self) -> None:
         self._market = MarketCounts(self.market.catalog.listed, self.popularity_half_life)
@@ -89,9 +103,14 @@ class PastDeals(Term):
     state = "fixed"
     personal = False
     parameters = (POPULARITY_HALF_LIFE,)
-    signed = stable = across_customers = True
+    signed = stable = across_customers = is_correction = True
+    tracks_appeal = 1.0
     reads_shelf = False
     popularity_half_life: float
+
+    @classmethod
+    def suits(cls, market: MarketState, argument: str, dated: bool) -> bool:
+        return dated
 
     def prepare(self) -> None:
         self._sums = MarketCounts(self.market.catalog.listed, self.popularity_half_life, rows=2)

@@ -22,10 +22,11 @@ class Social(Term):
             "Days in which a neighbour's purchase fades by half.",
             log=True,
             fit=False,
+            half_life_of="others",
         ),
     )
     reads_shelf = False
-    across_customers = reads_network = True
+    across_customers = reads_network = told_by_totals = True
     social_half_life: float
 
     def prepare(self) -> None:

@@ -58,6 +58,7 @@ class Taste(Lasting):
     """
 
     name = "taste"
+    measures_taste = True
     state = "fixed"
     parameters = (POPULARITY_HALF_LIFE,)
     popularity_half_life: float

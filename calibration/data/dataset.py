@@ -38,7 +38,7 @@ class Dataset:
     """week (its Monday), product, units, price (or NaN), promotion (0 to 1)."""
     trips: pd.DataFrame | None = None
     """customer, date, and store where given: every trip in a log that shows more than this category."""
-    elsewhere: pd.DataFrame | None = None
+    other_categories: pd.DataFrame | None = None
     """customer, month, and sums over their lines in the other categories of such a log."""
     matched: dict[str, str] = field(default_factory=dict)
     """The log's header for each of our names."""

@@ -9,7 +9,7 @@ from abm.io.tables import Table, snake_case
 from abm.runtime.errors import InputError, suggest
 from calibration.data.columns import Columns
 
-ALMOST_ALL = 0.98  # leaves room for a few slips of the hand
+ALMOST_ALL = 0.98  # leaves room for a few slips of the trembling hand
 _ORDER_WORDS = "order|invoice|transaction|trans|txn|receipt|basket|ticket|sale|purchase"
 _ABOUT_THE_ORDER = (
     f"{_ORDER_WORDS}|line|lineitem|item|financial|payment|fulfil+ment|delivery|shipping|event|current"

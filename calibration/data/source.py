@@ -17,7 +17,6 @@ from calibration.data.cautions import (
 )
 from calibration.data.columns import Columns
 from calibration.data.dataset import Dataset, canonical
-from calibration.data.elsewhere import monthly_tallies
 from calibration.data.joins import Joined, joined
 from calibration.data.ledger import (
     KEPT,
@@ -29,6 +28,7 @@ from calibration.data.ledger import (
 )
 from calibration.data.lines import Lines
 from calibration.data.opening import check_mapping, lengthened, mapping, open_named
+from calibration.data.other_categories import monthly_tallies
 from calibration.data.products import Descriptions
 from calibration.data.shaping import choices_of, no_purchases, purchases_of, sales_of
 from calibration.data.side_tables import read_keyed, read_network, read_prices, read_promotions
@@ -118,7 +118,7 @@ class Source:
             offers=offers,
             sales=sales,
             trips=self._trips_beyond(purchases) if wanted else None,
-            elsewhere=self._elsewhere(inside, products, wanted),
+            other_categories=self._other_categories(inside, products, wanted),
             matched=self.log.columns.matched,
             notes=notes,
             warnings=warnings,
@@ -195,7 +195,9 @@ class Source:
             self._trips if len(self._trips) > len(purchases[self._trips.columns].drop_duplicates()) else None
         )
 
-    def _elsewhere(self, inside: np.ndarray, products: pd.DataFrame, wanted: Wanted) -> pd.DataFrame | None:
+    def _other_categories(
+        self, inside: np.ndarray, products: pd.DataFrame, wanted: Wanted
+    ) -> pd.DataFrame | None:
         lines = self.log.frame
         others = ~inside & self.log.kept
         if self.log.kind != "transactions" or "date" not in lines or not others.any():

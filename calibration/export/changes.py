@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from abm.terms.base import plain_terms
 from calibration.export.scenario import settled
-from calibration.fitting.fit import Fit
-from calibration.fitting.problem import Problem
+from calibration.fitting.problem import LogProblem
+from calibration.objectives.fit import Fit
 from calibration.replay.loop import record
 from calibration.replay.panel import Panel
 
@@ -18,7 +19,7 @@ PRIOR_SALES = 20  # as expected, before the latest sales count
 ROUNDS = 8
 
 
-def follow_changes(problem: Problem, fit: Fit, products: pd.DataFrame) -> None:
+def follow_changes(problem: LogProblem, fit: Fit, products: pd.DataFrame) -> None:
     """Marks the products that have gone, and matches new and repriced ones' appeal to their sales."""
     panel = problem.panel
     if not panel.dated:
@@ -29,8 +30,9 @@ def follow_changes(problem: Problem, fit: Fit, products: pd.DataFrame) -> None:
     new = _stopped(panel, -panel.day)
     repriced = np.abs(np.log(products["price"] / products["reference_price"])).to_numpy() > REPRICED
     # With weekly dates no price is known in its own week, and tracking takes on what the guesses miss.
-    guessed = panel.days_per_date >= 7 and "price" in fit.names and not problem.facts.supplied
-    if fit.logit and "popularity" in fit.names and (changed := (new | repriced | guessed) & ~gone).any():
+    guessed = panel.days_per_date >= 7 and bool(fit.price_term) and not problem.facts.supplied
+    tracked = plain_terms(fit.names, lambda kind: kind.is_log_sales)
+    if fit.logit and tracked and (changed := (new | repriced | guessed) & ~gone).any():
         first = np.zeros(len(new), int)
         np.minimum.at(first, panel.product, panel.day)
         since = np.select([gone, new], [np.inf, first], -np.inf)
@@ -52,16 +54,16 @@ def _stopped(panel: Panel, day: np.ndarray) -> np.ndarray:
     return stopped
 
 
-def _shift(problem: Problem, fit: Fit, changed: np.ndarray, since: np.ndarray) -> np.ndarray:
+def _shift(problem: LogProblem, fit: Fit, changed: np.ndarray, since: np.ndarray) -> np.ndarray:
     """Of appeal, for `changed` products to sell as they lately did. Each is on the shelf `since` a day."""
     panel, size = problem.panel, len(changed)
     latest = panel.day >= -LATEST_DAYS
     actual, shift = np.bincount(panel.product[latest], minlength=size), np.zeros(size)
     odds, at_random = [], np.zeros(size)
     for chunk in record(problem.facts, fit.keys, latest, "actual"):
-        offered = chunk.absent.values[chunk.absent.row] == 0
+        offered = chunk.on_shelf
         offered &= since[chunk.products] <= panel.day[chunk.line, None]
-        shares = sum(np.float32(share) * fit.deliberate(chunk, s) for s, share in enumerate(fit.shares))
+        shares = sum(np.float32(share) * fit.untrembled(chunk, s) for s, share in enumerate(fit.shares))
         odds.append((chunk.products, shares * offered))
         at_random[chunk.products] += _sales(offered)
     for _ in range(ROUNDS):

@@ -7,23 +7,22 @@ import pandas as pd
 
 from abm.behavior import as_weights
 from abm.io.documents import Document
-from calibration.fitting.fit import Fit
+from abm.terms import term_class
+from abm.terms.base import plain_terms
+from calibration.export.world import with_world
 from calibration.fitting.newton import Prior
-from calibration.fitting.problem import Problem
-from calibration.fitting.terms import TRACKING
-from calibration.learners.outcomes import with_world
-
-LASTING = {"trend": 0.5}  # the rest of a recent swing fades within weeks
+from calibration.fitting.problem import LogProblem
+from calibration.objectives.fit import Fit
 
 
-def settled(problem: Problem, fit: Fit, lines: np.ndarray) -> Fit:
+def settled(problem: LogProblem, fit: Fit, lines: np.ndarray) -> Fit:
     """The fit with appeal where the last of these lines left it, and without the terms that track it."""
-    tracking = [name for name in fit.names if name in TRACKING]
+    tracking = plain_terms(fit.names, lambda kind: kind.tracks_appeal)
     if not tracking:
         return fit
     appeal = np.zeros(len(problem.panel.market.catalog)) if fit.appeal is None else fit.appeal.copy()
-    latest = {chunk.local: chunk for chunk in problem.tape.select(lines)}
-    lasting = np.array([fit.mean_beta[name] * LASTING.get(name, 1) for name in tracking])
+    latest = {chunk.local: chunk for chunk in problem.recording.select(lines)}
+    lasting = np.array([fit.mean_beta[name] * term_class(name).tracks_appeal for name in tracking])
     for chunk in latest.values():
         appeal[chunk.products] += lasting @ chunk.take(slice(-1, None)).dense(tracking)[:, 0]
         appeal[chunk.products] -= appeal[chunk.products].mean()
@@ -46,7 +45,7 @@ def behavior_of(fit: Fit) -> Document:
     return {"behavior": behavior} | ({"segments": segments} if len(segments) > 1 else {})
 
 
-def market_after(problem: Problem, fit: Fit, lines: np.ndarray) -> Document:
+def market_after(problem: LogProblem, fit: Fit, lines: np.ndarray) -> Document:
     """A scenario whose customers have made the purchases in `lines`."""
     panel, now = problem.panel, settled(problem, fit, lines)
     document = panel.document | behavior_of(now)
@@ -54,7 +53,7 @@ def market_after(problem: Problem, fit: Fit, lines: np.ndarray) -> Document:
     if now.appeal is not None:
         products["appeal"] = now.appeal
     if len(fit.beta) > 1:
-        membership = fit.memberships(panel, problem.tape.select(lines))[1]
+        membership = fit.membership(panel, problem.recording.select(lines))
         consumers[[f"segment_{number}" for number in document["segments"]]] = membership.round(6)
     document |= with_world(panel.log[lines], products, now.names)
     if crossing := panel.document["delivery"]:
@@ -66,7 +65,7 @@ def market_after(problem: Problem, fit: Fit, lines: np.ndarray) -> Document:
     }
 
 
-def _history(problem: Problem, lines: np.ndarray) -> pd.DataFrame:
+def _history(problem: LogProblem, lines: np.ndarray) -> pd.DataFrame:
     panel = problem.panel
     history = panel.log[[name for name in ("customer", "product", "day", "store") if name in panel.log]]
     history = (history if panel.outcome is None else history.assign(outcome=panel.outcome))[lines]

@@ -1,1 +1,1 @@
-"""From a tape to coefficients: the objectives, the hybrid's search over them, and the Newton polish."""
+"""From a recording to coefficients: the objectives, the hybrid's search over them, and the Newton polish."""

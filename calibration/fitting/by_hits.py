@@ -5,46 +5,47 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from abm.terms import term_class
+from abm.terms import Appeal, term_class
 from abm.values import Table
-from calibration.fitting.candidates import Candidates
-from calibration.fitting.fit import Fit
-from calibration.fitting.hits import HitScorer
 from calibration.fitting.newton import Newton, Prior
-from calibration.fitting.problem import Estimate, Problem
+from calibration.fitting.points import GridPoints
+from calibration.fitting.problem import LogProblem, Solution
+from calibration.objectives.fit import Fit
+from calibration.objectives.hit_rate import HitScorer
+from calibration.objectives.predictions import predict, scores_of
 from calibration.replay.loop import record
-from calibration.replay.tape import Chunk, Tape
+from calibration.replay.recording import Chunk, Recording
 from calibration.search import Dimension
-from calibration.validation.predictions import predict
 
-EVALUATIONS = 5000
-GRID_SIZE = 12
+EVALUATIONS = 5000  # a budget
+GRID_SIZE = 12  # values of each parameter; a budget
+APPEAL_SPREAD = 0.3  # the middle one of those that a fit by likelihood tries
 LEAST_WEIGHT = 1e-3  # of the largest: enough to break ties, and never a tie itself
-LEAST_TREMBLE = 1e-4
+LEAST_TREMBLE = 1e-4  # so that a miss has a finite log loss
 SHARPNESS = 10.0  # the `max` rule ignores it
 MOST_VALUES = 2_500_000_000  # lines x products x columns that the search looks at
 MANY_TERMS = 8  # beyond this few rivals can be pruned, so fewer lines fit in memory
 
 
-def fit_by_hits(problem: Problem) -> Estimate:
+def fit_by_hits(problem: LogProblem) -> Solution:
     job, guide = problem.job, problem.start
     if guide.appeal is not None or any(term_class(name).signed for name in guide.names):
         # Hits cannot tell hundreds of constants, and pruning must know each weight's sign.
-        guide = Newton(problem.panel, problem.training, Prior(0.3)).polish(replace(guide, logit=True), 0.1)
-    candidates = Candidates(guide, problem.parameters, GRID_SIZE)
+        guide = Newton(problem.panel, problem.training, Prior(APPEAL_SPREAD)).polish(
+            replace(guide, logit=True), 0.1
+        )
+    candidates = GridPoints(guide, problem.parameters, GRID_SIZE)
     columns, family = list(candidates.keys), candidates.family
     sign = np.where(guide.beta[0] < 0, -1.0, 1.0)
     budget = MOST_VALUES // len(columns) // (1 if len(guide.names) <= MANY_TERMS else 100)
-    tape = record(problem.facts, candidates.keys, problem.sample(budget)).fittable()
+    recording = record(problem.facts, candidates.keys, problem.sample(budget)).fittable()
     scale = max(1.0, 2 * np.abs(guide.beta).max(initial=0))
     if guide.appeal is None:
-        scorer = HitScorer(tape, columns, family, sign[family])
+        scorer = HitScorer(recording, columns, family, sign[family])
     else:
+        recording = _with_appeal(recording, guide.appeal)
         scorer = HitScorer(
-            _with_appeal(tape, guide.appeal),
-            [*columns, "appeal"],
-            np.append(family, -1),
-            np.append(sign[family], 1),
+            recording, [*columns, Appeal.name], np.append(family, -1), np.append(sign[family], 1)
         )
 
     def loss(points: np.ndarray) -> np.ndarray:
@@ -60,48 +61,43 @@ def fit_by_hits(problem: Problem) -> Estimate:
     starts = np.abs(candidates.point_of(guide)) if guide.beta.any() else None
     found = problem.search(loss, candidates.dimensions(weights, tremble), EVALUATIONS, starts)
     fit = candidates.fit_at(found.best)
-    fit = _rescaled(
-        replace(fit, beta=fit.beta * sign, logit=job.rule == "logit"),
-        SHARPNESS / (found.best[: len(sign)].sum() or SHARPNESS),
-    )
-    problem.retune(fit)
+    total = fit.beta.sum() or SHARPNESS
+    fit = _rescaled(replace(fit, beta=fit.beta * sign, logit=job.rule == "logit"), SHARPNESS / total)
+    problem.replay.update(fit.keys)
     if job.goal == "hit_rate":
         fit = _fit_noise(problem, fit)
-    predictions = predict(fit, problem.panel, problem.training)
-    achieved = (
-        1 - predictions["hit"].mean()
-        if job.goal == "hit_rate"
-        else -np.log(predictions["probability"]).mean()
-    )
-    return Estimate(fit, found, float(achieved), appeal_spread=0.3)
+    scores = scores_of(predict(fit, problem.training))
+    achieved = 1 - scores["hit_rate"] if job.goal == "hit_rate" else scores["log_loss"]
+    return Solution(fit, found, achieved, APPEAL_SPREAD)
 
 
-def _with_appeal(tape: Tape, appeal: np.ndarray) -> Tape:
+def _with_appeal(recording: Recording, appeal: np.ndarray) -> Recording:
     def column(chunk: Chunk) -> Table:
         return Table(appeal[None, chunk.products].astype(np.float32), np.zeros(len(chunk.line), np.int32))
 
-    return Tape(replace(chunk, values={**chunk.values, "appeal": [column(chunk)]}) for chunk in tape)
+    return Recording(
+        replace(chunk, values={**chunk.values, Appeal.name: [column(chunk)]}) for chunk in recording
+    )
 
 
 def _rescaled(fit: Fit, factor: float) -> Fit:
     return replace(fit, beta=fit.beta * factor, appeal=None if fit.appeal is None else fit.appeal * factor)
 
 
-def _fit_noise(problem: Problem, fit: Fit) -> Fit:
+def _fit_noise(problem: LogProblem, fit: Fit) -> Fit:
     """Hit rate alone always drives the trembling hand to 0, and cannot see sharpness. Likelihood can."""
-    tape, (least, most) = problem.training, problem.tremble_bounds(LEAST_TREMBLE)
-    at_random = 1 / np.concatenate([chunk.offered for chunk in tape])
+    recording, (least, most) = problem.training, problem.tremble_bounds(LEAST_TREMBLE)
+    at_random = 1 / np.concatenate([chunk.offered for chunk in recording])
 
-    def best_hand(factor: float) -> tuple[float, float]:
-        deliberate = np.exp(replace(_rescaled(fit, factor), tremble=0.0).log_chances(tape)[:, 0])
+    def best_tremble(factor: float) -> tuple[float, float]:
+        untrembled = np.exp(replace(_rescaled(fit, factor), tremble=0.0).log_chances(recording)[:, 0])
         best = minimize_scalar(
-            lambda e: -np.log((1 - e) * deliberate + e * at_random).mean(), bounds=(least, most)
+            lambda e: -np.log((1 - e) * untrembled + e * at_random).mean(), bounds=(least, most)
         )
         return float(best.fun), float(best.x)
 
     factor = 1.0
     if fit.logit:
-        factor = np.exp(
-            minimize_scalar(lambda x: best_hand(np.exp(x))[0], bounds=(-4, 4), options={"xatol": 0.01}).x
-        )
-    return replace(_rescaled(fit, factor), tremble=best_hand(factor)[1])
+        best = minimize_scalar(lambda x: best_tremble(np.exp(x))[0], bounds=(-4, 4), options={"xatol": 0.01})
+        factor = np.exp(best.x)
+    return replace(_rescaled(fit, factor), tremble=best_tremble(factor)[1])

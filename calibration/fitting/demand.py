@@ -20,7 +20,7 @@ BULK_UNITS = 20  # or the 99th percentile: larger purchases count as this, so th
 
 
 @dataclass(frozen=True)
-class Slope:
+class DemandSlope:
     """A response of a rate's logarithm, and the factor by which it raised the training period's rate."""
 
     estimate: float
@@ -51,7 +51,7 @@ def rate_slope(
     return slope, float(np.sqrt(max(information, weekly @ weekly)) / information)
 
 
-def quantity_response(panel: Panel, regular: np.ndarray) -> Slope | None:
+def quantity_response(panel: Panel, regular: np.ndarray) -> DemandSlope | None:
     """How the units beyond the first respond to log(price / regular price)."""
     x = np.log(np.maximum(panel.price / regular[panel.product], 1e-9))
     lines = panel.training & (np.abs(x) < 1)
@@ -60,7 +60,11 @@ def quantity_response(panel: Panel, regular: np.ndarray) -> Slope | None:
         return None
     extra = extra.clip(max=max(BULK_UNITS, np.quantile(extra, 0.99)))
     slope, error = rate_slope(extra, x[lines], panel.consumer[lines], panel.week_of(panel.day[lines]))
-    return Slope(slope, error, float(np.exp(min(slope, 0) * x[lines]).mean())) if np.isfinite(error) else None
+    return (
+        DemandSlope(slope, error, float(np.exp(min(slope, 0) * x[lines]).mean()))
+        if np.isfinite(error)
+        else None
+    )
 
 
 def trips_of(panel: Panel) -> pd.DataFrame | None:
@@ -102,7 +106,7 @@ def _gains(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -> np.ndarray
     return np.concatenate(gains)
 
 
-def incidence_response(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -> Slope | None:
+def incidence_response(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -> DemandSlope | None:
     """How the log odds of buying respond to the shelf's worth. `market` has the fit, and no history."""
     panel = facts.panel
     trips = trips[trips["day"] <= panel.day[panel.training].max()]
@@ -116,4 +120,4 @@ def incidence_response(facts: ShelfFacts, market: Market, trips: pd.DataFrame) -
     bought = trips["bought"].to_numpy(float)
     slope, error = rate_slope(bought, x, trips["consumer"].to_numpy(), panel.week_of(trips["day"].to_numpy()))
     lift = 1 / np.average(np.exp(-max(slope, 0) * x), weights=bought)
-    return Slope(slope, error, float(lift)) if np.isfinite(error) else None
+    return DemandSlope(slope, error, float(lift)) if np.isfinite(error) else None

@@ -2,26 +2,31 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from abm.runtime.draws import uniform
 from abm.runtime.errors import InputError
-from calibration.fitting.fit import Fit
+from abm.terms import Parameter
+from abm.terms.base import TREMBLING_HAND
 from calibration.fitting.terms import free_parameters, starting_settings, terms_for, varies
-from calibration.replay.loop import record
+from calibration.job import Job
+from calibration.objectives.fit import MAX_TREMBLE, Fit
+from calibration.replay.loop import Replay
 from calibration.replay.panel import Panel
+from calibration.replay.recording import Recording
 from calibration.replay.shelves import ShelfFacts
-from calibration.replay.tape import Tape
 from calibration.search import Dimension, SearchResult, search
 from calibration.search.loop import Loss
 
-STARTING_TREMBLE = 0.02
+STARTING_TREMBLE = 0.02  # small, but clear of zero, where its information explodes
+LEAST_SAMPLE = 50  # lines; a judgement
 
 
 @dataclass
-class Estimate:
+class Solution:
     fit: Fit
     search: SearchResult
     loss: float  # of the objective on the training lines
@@ -34,79 +39,79 @@ class Estimate:
     newton_passes: int = 0
 
 
-class Problem:
+class FitProblem:
+    """A job's terms on its data, of whichever kind."""
+
+    start: Fit
+    parameters: list[Parameter]  # those to fit
+    silent: list[str]  # terms that never set one product apart from another, so that they have no weight
+
+    def __init__(self, job: Job, checkpoints: Path | None) -> None:
+        self.job, self._checkpoints = job, checkpoints
+
+    def search(
+        self, loss: Loss, dimensions: list[Dimension], evaluations: int, starts: np.ndarray | None = None
+    ) -> SearchResult:
+        return search(
+            loss,
+            dimensions,
+            self.job.search,
+            seed=self.job.seed,
+            default_evaluations=evaluations,
+            starts=starts,
+            checkpoint=self._checkpoints and self._checkpoints / "search.json",
+        )
+
+    def tremble_bounds(self, least: Any = 0.0) -> tuple[Any, float]:
+        held = self.job.fixed.get(TREMBLING_HAND)
+        return (least, MAX_TREMBLE) if held is None else (held, held)
+
+
+class LogProblem(FitProblem):
     """A panel with its terms recorded. Fitting sees `training` alone."""
 
     def __init__(self, panel: Panel, checkpoints: Path | None = None) -> None:
-        self.panel, self.job, self.facts, self._checkpoints = panel, panel.job, ShelfFacts(panel), checkpoints
+        super().__init__(job := panel.job, checkpoints)
+        self.panel, self.facts = panel, ShelfFacts(panel)
         names = terms_for(panel)
-        appeal = np.zeros(len(panel.market.catalog)) if "appeal" in self.job.wanted_terms else None
-        tremble = self.job.fixed.get("trembling_hand", STARTING_TREMBLE)
-        logit, settings = self.job.rule == "logit", starting_settings(panel, names)
-        settings |= {
-            p.name: float(np.clip(p.default, *p.search_bounds)) for p in free_parameters(panel, names)
-        }
-        start = Fit(tuple(names), np.zeros((1, len(names))), tremble, logit, appeal, settings)
-        self.tape = record(self.facts, start.keys, np.ones(len(panel), bool))
-        self._recorded = start.keys
+        start = Fit(
+            tuple(names),
+            np.zeros((1, len(names))),
+            job.fixed.get(TREMBLING_HAND, STARTING_TREMBLE),
+            job.rule == "logit",
+            np.zeros(len(panel.market.catalog)) if job.wants(lambda kind: kind.is_appeal) else None,
+            starting_settings(panel, names),
+        )
+        self.replay = Replay(self.facts, start.keys, np.ones(len(panel), bool))
         if not (training := self.training):
             raise InputError(
                 "No purchase before the hold-out had a second product on its shelf to choose from."
             )
         self.silent = [name for name in names if not varies(training, name)]
-        """Terms that never set one product apart from another, so that no weight can be estimated."""
         self.start = start.without(set(self.silent))
         self.parameters = free_parameters(panel, self.start.names)
         if not self.start.names:
             raise InputError(
                 "No term sets one product apart from another before the hold-out, so there is "
-                "nothing to fit. "
-                "Give a log of several days, with prices or product attributes."
+                "nothing to fit. Give a log of several days, with prices or product attributes."
             )
 
     @property
-    def training(self) -> Tape:
-        return self.tape.select(self.panel.training).fittable()
+    def training(self) -> Recording:
+        return self.recording.select(self.panel.training).fittable()
 
-    def retune(self, fit: Fit) -> None:
-        """Record again the terms whose parameters the fit has changed."""
-        if changed := {name: key for name, key in fit.keys.items() if key != self._recorded[name]}:
-            for chunk in self.tape:  # free the old values first: a learner's are most of the memory
-                for name in changed:
-                    chunk.values[name].clear()
-            self.tape = self.tape.with_values(
-                record(self.facts, changed, np.ones(len(self.panel), bool), shelves=False)
-            )
-            self._recorded = self._recorded | changed
+    @property
+    def recording(self) -> Recording:
+        return self.replay.recording
 
     def sample(self, cells: int, whole_customers: bool = False) -> np.ndarray:
         """A mask of training lines that make at most about so many lines x products."""
         panel = self.panel
         share = cells / np.bincount(panel.market.catalog.local)[panel.local[panel.training]].sum()
+        if share >= 1:
+            return panel.training
         keys = panel.market.population.keys[panel.consumer]
         keys = keys if whole_customers else keys + np.arange(len(panel), dtype=np.uint64)
-        draws = np.where(panel.training, uniform(keys, self.job.seed, "sample"), np.inf)
-        return (
-            draws <= max(share, np.sort(draws)[: panel.training.sum()][:50][-1])
-            if share < 1
-            else panel.training
-        )
-
-    def search(
-        self, loss: Loss, dimensions: list[Dimension], evaluations: int, starts: np.ndarray | None = None
-    ) -> SearchResult:
-        checkpoint = self._checkpoints and self._checkpoints / "search.json"
-        settings, seed = self.job.search, self.job.seed
-        return search(
-            loss,
-            dimensions,
-            settings,
-            seed=seed,
-            default_evaluations=evaluations,
-            starts=starts,
-            checkpoint=checkpoint,
-        )
-
-    def tremble_bounds(self, least: float = 0.0) -> tuple[float, float]:
-        held = self.job.fixed.get("trembling_hand")
-        return (least, 0.99) if held is None else (held, held)
+        draws = uniform(keys, self.job.seed, "sample")
+        enough = np.sort(draws[panel.training])[:LEAST_SAMPLE][-1]
+        return panel.training & (draws <= max(share, enough))

@@ -9,11 +9,12 @@ import pandas as pd
 
 from abm.runtime.executor import spread, thread_count, using
 from abm.terms import Parameter, term_class
-from calibration.fitting.fit import Fit
-from calibration.fitting.free_run import WeeklySales
-from calibration.search import Dimension
+from calibration.fitting.points import Points
+from calibration.fitting.problem import FitProblem
+from calibration.objectives.fit import Fit
+from calibration.objectives.shares import WeeklySales
+from calibration.search import Dimension, SearchResult
 
-EVALUATIONS = 240
 LEAST_WEIGHT = 1e-3
 NUDGE = 0.4  # of a coefficient: enough for its effect to stand out from the choices that it flips
 LONGEST_STEP = 1.5
@@ -22,8 +23,6 @@ THREADED_CELLS = 40_000  # occasions x products a day; below this, threads only 
 
 @dataclass
 class ShareSearch:
-    """A point holds a weight per term, then each parameter, then the trembling hand."""
-
     sales: WeeklySales
     start: Fit
     parameters: Sequence[Parameter]
@@ -33,26 +32,26 @@ class ShareSearch:
     spread: float = 3.0
     """Of the prior on each coefficient, which settles those that shares say nothing of."""
 
-    def dimensions(self, held: Mapping[str, float] = {}) -> list[Dimension]:
+    def dimensions(self, held: Mapping[str, float]) -> list[Dimension]:
         weights = []
         for name, beta in zip(self.start.names, self.start.beta[0], strict=True):
             room = 2 + abs(beta) / 2
             low = beta - room if term_class(name).signed else max(LEAST_WEIGHT, beta - room)
             weights.append(Dimension(name, held.get(name, low), held.get(name, beta + room)))
-        own = [Dimension(each.name, *each.search_bounds, log=each.log) for each in self.parameters]
-        return [*weights, *own, Dimension("trembling_hand", *self.tremble)]
+        return self.points.dimensions(weights, self.tremble)
 
-    def point_of(self, fit: Fit) -> np.ndarray:
-        return np.array([*fit.beta[0], *(fit.settings[each.name] for each in self.parameters), fit.tremble])
+    @property
+    def points(self) -> Points:
+        return Points(self.start, self.parameters)
 
-    def fit_at(self, point: np.ndarray) -> Fit:
-        terms = len(self.start.names)
-        settings = {each.name: float(point[terms + i]) for i, each in enumerate(self.parameters)}
-        settings = self.start.settings | settings
-        return replace(self.start, beta=point[None, :terms], tremble=float(point[-1]), settings=settings)
+    def best_of(
+        self, problem: FitProblem, evaluations: int, held: Mapping[str, float] = {}
+    ) -> tuple[Fit, SearchResult]:
+        def loss(points: np.ndarray) -> np.ndarray:
+            return self._losses([self.points.fit_at(point) for point in points])
 
-    def loss(self, points: np.ndarray) -> np.ndarray:
-        return self._losses([self.fit_at(point) for point in points])
+        found = problem.search(loss, self.dimensions(held), evaluations, self.points.point_of(self.start))
+        return self.points.fit_at(found.best), found
 
     def _losses(self, fits: list[Fit]) -> np.ndarray:
         errors = [self.sales.error(sales) for sales in self._fitted(fits)]
@@ -105,9 +104,9 @@ class ShareSearch:
     def price_response(self, fit: Fit) -> tuple[pd.DataFrame, tuple[float, float] | None]:
         """The covariance, and the price coefficient without its sign constraint, with its standard error."""
         covariance = self.newton(fit, fit.names)[1]
-        if "price" not in fit.names:
+        if not (term := fit.price_term):
             return covariance, None
-        price = float(fit.mean_beta["price"])
+        price = float(fit.mean_beta[term])
         if price < NUDGE:  # it may be pressed against its bound
-            price += float(self.newton(fit, ["price"])[0][0])
-        return covariance, (price, float(np.sqrt(covariance.loc["price", "price"])))
+            price += float(self.newton(fit, [term])[0][0])
+        return covariance, (price, float(np.sqrt(covariance.loc[term, term])))

@@ -1,93 +1,90 @@
 """Which terms a job fits: those that it asks for, that suit its data, and that the data can tell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from abm.runtime.errors import InputError
 from abm.terms import Parameter, term_class
-from abm.terms.leaning import PREFIX
-from abm.terms.lookalikes import MAX_PRODUCTS
+from abm.terms.base import parameters_of, plain_terms
 from calibration.idle_keys import refuse
 from calibration.replay.panel import Panel
-from calibration.replay.tape import Tape
+from calibration.replay.recording import Recording
 
 MAX_GROUPINGS = 3  # attributes that get a memory and a taste of their own
-MAX_STORE_CELLS = 20_000_000
-TRACKING = ("popularity", "trend", "past_deals")  # these follow a product's appeal through a log
+MOST_LEVELS = 0.6  # per product, for a label to group products and not just name them; a judgement
+ENDLESS = 100_000  # days: a half-life that fades nothing
+LEAST_UNDATED_HALF_LIFE = 0.3  # purchases: each then leaves a tenth of the one before
 
 
 def _groupings(panel: Panel) -> list[str]:
     """Labels that several products share: brand first, then the coarsest."""
     catalog = panel.market.catalog
     levels = {name: catalog.table[name].nunique() for name in catalog.attributes if name in panel.categories}
-    shared = [name for name, count in levels.items() if 1 < count <= 0.6 * catalog.table[name].count()]
+    shared = [
+        name for name, count in levels.items() if 1 < count <= MOST_LEVELS * catalog.table[name].count()
+    ]
     return sorted(shared, key=lambda name: (name != "brand", levels[name], name))[:MAX_GROUPINGS]
-
-
-def _arguments(panel: Panel, family: str) -> list[str]:
-    if family == "promotion":
-        return list(panel.market.scenario.promotion_kinds)
-    if family == "leaning":
-        columns = {name.partition("=")[0] for name in panel.market.population.table}
-        return [name for name in ("price", *_groupings(panel)) if PREFIX + name in columns]
-    return _groupings(panel)
 
 
 def terms_for(panel: Panel) -> list[str]:
     """The job's terms with `name:*` spelled out, and without `appeal`, which has no weight."""
-    market, job = panel.market, panel.job
-    unsuited = {"appeal"}
-    if not job.terms:
-        # Without dates, memory already fades by purchases, as recency does.
-        unsuited |= {"last_choice"} if panel.dated else {"recency", "trend", "past_deals"}
-        if not 2 < len(market.stores) <= MAX_STORE_CELLS / len(market.catalog):
-            unsuited.add("popularity:store")
-        if np.bincount(market.catalog.local).max() > MAX_PRODUCTS:
-            unsuited.add("lookalikes")
-        unsuited -= set(job.extra_terms) - {"appeal"}
-    names = []
+    market, job, names = panel.market, panel.job, []
     for name in job.wanted_terms:
-        family, _, argument = name.partition(":")
-        if term_class(name).draws:
+        kind, (family, _, argument) = term_class(name), name.partition(":")
+        if kind.draws:
             raise InputError(f"terms: {name} draws its values at random, so it has no likelihood to fit.")
-        if term_class(name).followed_alone and (job.goal, job.rule) != ("log_loss", "logit"):
+        if kind.is_choice_mode and not job.by_likelihood:
             raise InputError(f"terms: {name} is a chance, so set `objective: log_loss` and `choice: logit`.")
-        if family.startswith("gp_") and not market.catalog.space.names:
+        if kind.reads_attributes and not market.catalog.space.names:
             raise InputError(f"{name} generalises over attributes, and the products have none. Give some.")
         if argument == "*":
-            names += (spelled := [f"{family}:{each}" for each in _arguments(panel, family)])
+            spelled = [f"{family}:{each}" for each in kind.arguments(market, _groupings(panel))]
             if not spelled and name in job.stated_terms:
                 refuse({f"terms: {name}": "this data has nothing for the * to stand for"})
-        elif name not in unsuited:
+            names += spelled
+        elif name in job.stated_terms or kind.suits(market, argument, panel.dated):
             names.append(name)
-    return list(dict.fromkeys(names))
+    appeal = plain_terms(names, lambda kind: kind.is_appeal)
+    return [name for name in dict.fromkeys(names) if name not in appeal]
 
 
-def starting_settings(panel: Panel, names: list[str]) -> dict[str, float]:
-    declared = {each.name: each.default for name in names for each in term_class(name).parameters}
-    if not panel.dated:  # a day is then a purchase, and what others buy does not age
-        declared |= {
-            name: 100_000 for name in ("popularity_half_life", "social_half_life") if name in declared
-        }
-    return declared | {name: value for name, value in panel.job.fixed.items() if name in declared}
+def has_learner(names: Iterable[str]) -> bool:
+    return any(term_class(name).is_learner for name in names)
+
+
+def starting_settings(panel: Panel, names: Sequence[str]) -> dict[str, float]:
+    settings = {}
+    for name, each in parameters_of(names).items():
+        # Without dates a day is one of a customer's own purchases, so what others buy does not age.
+        ageless = each.half_life_of == "others" and not panel.dated
+        settings[name] = panel.job.fixed.get(name, ENDLESS if ageless else each.default)
+    for each in free_parameters(panel, names):
+        settings[each.name] = float(np.clip(each.default, *each.search_bounds))
+    return settings
 
 
 def free_parameters(panel: Panel, names: Sequence[str]) -> list[Parameter]:
-    declared = {each.name: each for name in names for each in term_class(name).parameters}
-    if memory := declared.get("memory_half_life"):
-        shortest, longest = memory.search_bounds
-        if "taste" in names:  # a memory that outlasts the log cannot be told from taste
-            longest = float(np.clip(np.ptp(panel.day[panel.training]) / 3, 10, longest))
-        declared[memory.name] = replace(memory, fit=(shortest if panel.dated else 0.3, longest))
-    return [each for each in declared.values() if each.fit and each.name not in panel.job.fixed]
+    """Those to fit, with bounds that suit the log."""
+    free = []
+    for each in parameters_of(names).values():
+        if not each.fit or each.name in panel.job.fixed:
+            continue
+        if each.half_life_of == "own":
+            shortest, longest = each.search_bounds
+            if plain_terms(names, lambda kind: kind.measures_taste):
+                # A memory that the log does not see halve three times cannot be told from taste.
+                longest = float(np.clip(np.ptp(panel.day[panel.training]) / 3, 5 * shortest, longest))
+            each = replace(each, fit=(shortest if panel.dated else LEAST_UNDATED_HALF_LIFE, longest))
+        free.append(each)
+    return free
 
 
-def varies(tape: Tape, name: str) -> bool:
+def varies(recording: Recording, name: str) -> bool:
     """Whether the term ever sets one product on a shelf apart from another."""
-    for chunk in tape:
-        values, offered = chunk.dense([name])[0], (chunk.absent.values == 0)[chunk.absent.row]
+    for chunk in recording:
+        values, offered = chunk.dense([name])[0], chunk.on_shelf
         own = values[np.arange(len(values)), chunk.chosen][:, None]
         if (np.abs(values - own) > 1e-6)[offered].any():
             return True

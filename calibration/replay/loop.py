@@ -1,6 +1,8 @@
 """The market's own stages, with a log's occasions, shelves and choices in place of drawn ones."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -19,8 +21,8 @@ from abm.state.shelf import Shelf
 from abm.terms import Term, TermKey, term_class
 from abm.terms.mixture import Coefficients
 from calibration.replay.panel import Panel
+from calibration.replay.recording import CHUNK_CELLS, Chunk, Recording
 from calibration.replay.shelves import LogShelves, ShelfFacts, View
-from calibration.replay.tape import CHUNK_CELLS, Chunk, Tape
 
 
 def on_log(facts: ShelfFacts, view: View, market: Market, choice: Choice, replicate: int = 0) -> Stages:
@@ -123,7 +125,7 @@ def _observe_shared(term: Term, bought: Purchases) -> None:
         term.observe(shared)
 
 
-class _Recording(Following):
+class _Recorder(Following):
     """Records each term's values just before each wanted purchase."""
 
     def __init__(
@@ -135,8 +137,8 @@ class _Recording(Following):
         )
         self.panel, self._names, self._wanted = panel, list(terms), wanted
         self._pending: dict[int, list[Chunk]] = {}
-        self._pending_cells: dict[int, int] = {}
-        self._tape = Tape()
+        self._pending_cells = Counter[int]()
+        self._recording = Recording()
 
     def shop(self, block: Block) -> Block:
         wanted = self._wanted[block.line]
@@ -151,15 +153,13 @@ class _Recording(Following):
         values = dict(zip(self._names, self.values(block), strict=True))
         chunk = Chunk(block.local, block.products, line, chosen, block.per_shelf(block.shelf.absent), values)
         self._pending.setdefault(block.local, []).append(chunk)
-        self._pending_cells[block.local] = (
-            self._pending_cells.get(block.local, 0) + block.shape[0] * block.shape[1]
-        )
+        self._pending_cells[block.local] += block.shape[0] * block.shape[1]
         if self._pending_cells[block.local] >= CHUNK_CELLS:
-            self._tape.append(Chunk.join(self._pending.pop(block.local)))
+            self._recording.append(Chunk.join(self._pending.pop(block.local)))
             del self._pending_cells[block.local]
 
-    def tape(self) -> Tape:
-        return Tape([*self._tape, *map(Chunk.join, self._pending.values())])
+    def recording(self) -> Recording:
+        return Recording([*self._recording, *map(Chunk.join, self._pending.values())])
 
 
 def record(
@@ -169,11 +169,33 @@ def record(
     view: View = "known",
     shelves: bool = True,
     market: Market | None = None,
-) -> Tape:
-    """A tape of the `wanted` lines. Without `shelves` it is quicker, and only good for `with_values`."""
+) -> Recording:
+    """A recording of the `wanted` lines. Without `shelves` it is quicker, but has only the values."""
     shelves = shelves or any(term_class(key.name).reads_shelf for key in terms.values())
     market, days = market or facts.panel.market, facts.panel.day
-    recording = _Recording(facts.panel, market, terms, wanted)
-    stages = following_log(facts, view, market, recording, wanted, shelves)
+    recorder = _Recorder(facts.panel, market, terms, wanted)
+    stages = following_log(facts, view, market, recorder, wanted, shelves)
     run_days(stages, days[days <= days[wanted].max(initial=days[0])])
-    return recording.tape()
+    return recorder.recording()
+
+
+class Replay:
+    """The recording of some lines, kept up with the terms' parameters."""
+
+    def __init__(self, facts: ShelfFacts, keys: Mapping[str, TermKey], lines: np.ndarray) -> None:
+        self._facts, self._keys, self._lines = facts, keys, lines
+        self.recording = record(facts, keys, lines)
+
+    def update(self, keys: Mapping[str, TermKey]) -> Recording:
+        """Record again the terms whose parameters have changed."""
+        if changed := {name: key for name, key in keys.items() if key != self._keys[name]}:
+            self.recording = self.recording.without(changed)  # first: a learner's are most of the memory
+            self.recording = self.extended(changed)
+            self._keys = {**self._keys, **changed}
+        return self.recording
+
+    def extended(self, keys: Mapping[str, TermKey], market: Market | None = None) -> Recording:
+        """The recording with these terms too, or with them as they are in another market."""
+        more = record(self._facts, keys, self._lines, shelves=False, market=market)
+        pairs = zip(self.recording, more, strict=True)
+        return Recording(replace(ours, values={**ours.values, **theirs.values}) for ours, theirs in pairs)

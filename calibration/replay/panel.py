@@ -12,17 +12,18 @@ from abm.market import Market
 from abm.runtime.errors import InputError
 from abm.state.catalog import NOT_ATTRIBUTES
 from abm.state.network import NetworkSpec, edge_list
+from abm.terms import term_class
 from abm.terms.leaning import PREFIX
 from calibration.data import Dataset
-from calibration.data.elsewhere import leanings
 from calibration.data.lines import has_local_products
+from calibration.data.other_categories import leanings
 from calibration.job import Job
-from calibration.learners.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
 from calibration.replay.amounts import as_counts, purchase_unit
+from calibration.replay.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
 
 DEFAULT_FRACTION = 0.25
-MIN_TRAINING = 10
-MAX_DAYS = 40_000
+MIN_TRAINING = 10  # purchases; a judgement
+MAX_DAYS = 40_000  # over a century, which only a wrong date gives
 REGULAR_QUANTILE = 0.75  # of the prices paid, where the log does not give regular prices
 
 
@@ -60,11 +61,13 @@ class Panel:
             raise InputError(f"holdout.from: the log ends on {last:%Y-%m-%d}. Give an earlier date.")
         self.market = self._market(log, log[training])
         catalog, population = self.market.catalog, self.market.population
-        consumer, product = population.rows(log["customer"]), catalog.rows(log["product"]).astype(np.int32)
+        consumer = population.rows(log["customer"])
+        product = catalog.rows(log["product"]).astype(np.int32)
         order = np.lexsort((product, consumer, catalog.local[product], log["day"]))
         self.log = log = log.iloc[order].reset_index(drop=True)
         self.consumer, self.product, self.training = consumer[order], product[order], training[order]
-        self.day, self.local = log["day"].to_numpy(np.int64), catalog.local[self.product]
+        self.day = log["day"].to_numpy(np.int64)
+        self.local = catalog.local[self.product]
         self.store = self.stores_of(log).clip(0)
         self.number = log.groupby(["day", "customer"]).cumcount().to_numpy(np.uint64)
         self.price, self.quantity = log["price"].to_numpy(float), log["quantity"].to_numpy(float)
@@ -158,8 +161,9 @@ class Panel:
             consumers = consumers.join(
                 given.rename(columns=lambda n: f"given_{n}" if n.startswith("segment") else n)
             )
-        if dataset.elsewhere is not None and "leaning:*" in self.job.wanted_terms:
-            found = leanings(dataset.elsewhere, training["date"].max() + pd.Timedelta(days=1))
+        wanted = any(term_class(name).reads_leanings for name in self.job.wanted_terms)
+        if wanted and dataset.other_categories is not None:
+            found = leanings(dataset.other_categories, training["date"].max() + pd.Timedelta(days=1))
             consumers = consumers.join(
                 found.add_prefix(PREFIX).drop(columns=consumers.columns, errors="ignore")
             )
@@ -180,16 +184,16 @@ class Panel:
         known = consumers[traits].notna().to_numpy().any()
         # A few look-alike neighbours only add something once another term knows the whole market.
         local = {"kind": "similarity", "columns": traits} if known else {"kind": "none"}
-        network: Any = job.network or (local if "popularity" in job.wanted_terms else {"kind": "complete"})
+        knows_market = job.wants(lambda kind: kind.is_log_sales)
+        network: Any = job.network or (local if knows_market else {"kind": "complete"})
         if dataset.network is None and NetworkSpec.model_validate(network).kind == "complete":
             # The market's size scales the social term, and later newcomers are not known yet.
             consumers["counted"] = consumers["customer"].isin(training["customer"]).astype(float)
         scales = outcome_scales(training) | job.scales.model_dump(exclude_unset=True, exclude_none=True)
         if job.scales.price is None:
             level = training["price"].mean()
-            scales["price"] = (
-                "product" if "appeal" in job.wanted_terms else float(level) if level > 0 else 1.0
-            )
+            common = float(level) if level > 0 else 1.0
+            scales["price"] = "product" if job.wants(lambda kind: kind.is_appeal) else common
         kinds = {}
         if dataset.promotions is not None and self.dated:
             before = dataset.promotions[dataset.promotions["start"] <= training["date"].max()]

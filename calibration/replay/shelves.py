@@ -9,7 +9,7 @@ import pandas as pd
 from abm.state.delivery import is_open
 from abm.state.occasions import Occasions
 from abm.state.shelf import Shelf
-from calibration.learners.hours import hour_of, opening_hours
+from calibration.replay.hours import hour_of, opening_hours
 from calibration.replay.panel import Panel
 from calibration.replay.sightings import Sightings
 from calibration.replay.spells import Spells, listed_on, price_spells
@@ -59,7 +59,8 @@ class ShelfFacts:
     @property
     def shows_response(self) -> bool:
         """Whether the `known` shelves do. Taste takes in a store's lasting prices, and would hide theirs."""
-        by_store = "taste" in self.panel.job.wanted_terms and any(spells.by_store for spells in self.prices)
+        has_taste = self.panel.job.wants(lambda kind: kind.measures_taste)
+        by_store = has_taste and any(spells.by_store for spells in self.prices)
         return self.supplied and not (by_store and self.store_levels.any())
 
     @cached_property

@@ -7,15 +7,17 @@ from scipy.optimize import minimize_scalar
 from abm.rules import probabilities
 from abm.runtime.executor import in_threads
 from abm.terms import TermKey
-from calibration.fitting.fit import LEAST_PROBABILITY
-from calibration.fitting.problem import Problem
+from abm.terms.base import parameters_of
+from calibration.fitting.problem import LogProblem
+from calibration.fitting.terms import ENDLESS
+from calibration.objectives.fit import LEAST_PROBABILITY
+from calibration.objectives.predictions import ranked
 from calibration.replay.loop import record
-from calibration.replay.tape import Chunk
-from calibration.validation.predictions import ranked
+from calibration.replay.recording import Chunk
 
 RULES = {"popular": "popularity", "last_choice": "last_choice", "frequency": "frequency"}
 TIE_BREAK = 1e-6  # a customer's own rule breaks its ties by popularity, as its smoothed probabilities do
-SMOOTHING_CELLS = 5_000_000
+SMOOTHING_CELLS = 5_000_000  # a budget of lines x products
 
 
 def _lines(chunk: Chunk) -> pd.DataFrame:
@@ -37,12 +39,14 @@ def _lines(chunk: Chunk) -> pd.DataFrame:
     return pd.DataFrame(columns, chunk.line)
 
 
-def baseline_predictions(problem: Problem) -> dict[str, pd.DataFrame]:
+def baseline_predictions(problem: LogProblem) -> dict[str, pd.DataFrame]:
     """For each baseline, by held-out line: hit, top_5 and probability."""
     panel = problem.panel
-    keys = {rule: TermKey.of(term, {"popularity_half_life": 100_000}) for rule, term in RULES.items()}
-    tape = record(problem.facts, keys, ~panel.training | problem.sample(SMOOTHING_CELLS))
-    lines = pd.concat(in_threads(_lines, tape)).sort_index()
+    keys = {
+        rule: TermKey.of(term, dict.fromkeys(parameters_of([term]), ENDLESS)) for rule, term in RULES.items()
+    }
+    recording = record(problem.facts, keys, ~panel.training | problem.sample(SMOOTHING_CELLS))
+    lines = pd.concat(in_threads(_lines, recording)).sort_index()
     training = panel.training[lines.index]
     predictions = {}
     for rule in ("random", *RULES):

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from calibration.objectives.predictions import scores_of
+from calibration.objectives.statistics import Z_90, clustered_error
 from calibration.replay.shelves import ShelfFacts
-from calibration.validation.predictions import scores_of
 
 HABITUAL = 0.9  # the hit rate from which a customer counts as habitual, as in Andrei 2013
-LEAST_PURCHASES = 3
+# These three are judgements.
+LEAST_PURCHASES = 3  # held out, for a customer's hit rate to count
 LEAST_GROUP = 10
-DISCOUNT = 0.05
+DISCOUNT = 0.05  # off the regular price, from which a purchase counts as a deal
 
 
 def line_context(facts: ShelfFacts) -> pd.DataFrame:
@@ -49,7 +51,7 @@ def reliability(predictions: pd.DataFrame) -> pd.DataFrame:
     """How often the top prediction is right, by how sure of it the model is."""
     bins = predictions.groupby((predictions["confidence"] * 10).clip(upper=9).astype(int))
     table = bins.agg(confidence=("confidence", "mean"), hit_rate=("hit", "mean"), purchases=("hit", "size"))
-    reach = 1.645 * np.sqrt(
+    reach = Z_90 * np.sqrt(
         (table["hit_rate"] * (1 - table["hit_rate"]) + 1 / table["purchases"]) / table["purchases"]
     )
     table = table.assign(
@@ -104,7 +106,10 @@ def habitual_traits(facts: ShelfFacts, customers: pd.DataFrame) -> pd.DataFrame:
 
 
 def switch_triggers(facts: ShelfFacts, context: pd.DataFrame) -> pd.DataFrame:
-    """How much more often the same customer switches when each condition holds, with a 90% interval."""
+    """How much more often the same customer switches when each condition holds, with a 90% interval.
+
+    It is a linear probability model with a constant per customer, and errors clustered by customer.
+    """
     lines = context[context["kind"] != "new customer"]
     gap = lines["day"] - lines["last_day"]
     conditions = {
@@ -128,7 +133,7 @@ def switch_triggers(facts: ShelfFacts, context: pd.DataFrame) -> pd.DataFrame:
         )
         if dx @ dx >= LEAST_GROUP:
             change = dx @ dy / (dx @ dx)
-            reach = 1.645 * np.linalg.norm(np.bincount(consumer, dx * (dy - change * dx))) / (dx @ dx)
+            reach = Z_90 * clustered_error(dx * (dy - change * dx) / (dx @ dx), consumer)
             rows.append(
                 (condition, int(x.sum()), switched[x > 0].mean(), change, change - reach, change + reach)
             )

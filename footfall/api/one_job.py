@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from calibration.calibrate import calibrate_dataset
+from calibration.calibrate import calibrate
 from calibration.data import Dataset
 from calibration.job import Job
-from calibration.learners.comparison import compare_models, is_comparison
+from calibration.validation.findings import Compared
 from footfall.reports.calibration.models import ModelComparison
 from footfall.reports.calibration.result import Calibration
 from footfall.reports.output import Result
@@ -13,6 +13,5 @@ from footfall.reports.output import Result
 
 def fit_job(dataset: Dataset, job: Job, checkpoints: Path | None) -> Result:
     """It may run on another machine, so it reads no file that `job.data` names."""
-    if is_comparison(job, dataset):
-        return ModelComparison.of(compare_models(dataset, job, checkpoints), dataset)
-    return Calibration.of(calibrate_dataset(dataset, job, checkpoints))
+    found = calibrate(dataset, job, checkpoints)
+    return ModelComparison.of(found) if isinstance(found, Compared) else Calibration.of(found)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import footfall
 from calibration.data import load_dataset
-from calibration.export import present
+from calibration.export import market as present
 from calibration.validation.size import check_size
 from footfall.api.calibrate import load_job
 from footfall.api.one_job import fit_job

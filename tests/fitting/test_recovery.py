@@ -7,7 +7,7 @@ import pytest
 import footfall
 from calibration.data import load_dataset
 from calibration.fitting.newton import Newton, Prior
-from calibration.fitting.problem import Problem
+from calibration.fitting.problem import LogProblem
 from calibration.job import Job
 from calibration.replay.panel import Panel
 from tests.planted import WEIGHTS, default_job, job_for, planted
@@ -73,7 +73,7 @@ def test_intervals_cover_planted_values_nine_times_in_ten():
     truth, inside = pd.Series(WEIGHTS).drop("trembling_hand") * 10, []
     for seed in range(30):
         job = Job.model_validate(job_for(planted(seed, 250, 10, 5)) | {"fixed": {"memory_half_life": 30}})
-        problem = Problem(Panel(load_dataset(job.data), job))
+        problem = LogProblem(Panel(load_dataset(job.data), job))
         newton = Newton(problem.panel, problem.training, Prior(signs=False))
         fit = newton.polish(problem.start)
         error = np.sqrt(newton.errors(fit)[0].diagonal()[:-1])

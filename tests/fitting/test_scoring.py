@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 import footfall
 from calibration.data import load_dataset
-from calibration.fitting.candidates import Candidates
-from calibration.fitting.hits import HitScorer
-from calibration.fitting.problem import Problem
+from calibration.fitting.points import GridPoints
+from calibration.fitting.problem import LogProblem
 from calibration.job import Job
+from calibration.objectives.hit_rate import HitScorer
+from calibration.objectives.predictions import predict, scores_of
 from calibration.replay.loop import record
 from calibration.replay.panel import Panel
-from calibration.validation.predictions import predict, scores_of
 from tests.oracle import replay_hit_rate
 from tests.planted import default_job, job_for, planted
 
@@ -28,7 +28,7 @@ STORES = {"stores": {"north": {}, "south": {}, "east": {}}}
 
 def problem_of(document):
     job = Job.model_validate(document)
-    return Problem(Panel(load_dataset(job.data), job))
+    return LogProblem(Panel(load_dataset(job.data), job))
 
 
 @cache
@@ -37,15 +37,15 @@ def twins():
     scenario = planted(1, 120, 12, 5)
     scenario["products"] += [row | {"product": row["product"] + "b"} for row in scenario["products"]]
     problem = problem_of(job_for(scenario) | {"choice": "max", "objective": "hit_rate"})
-    candidates = Candidates(problem.start, problem.parameters, 4)
-    tape = record(problem.facts, candidates.keys, problem.panel.training)
-    return problem, candidates, HitScorer(tape, list(candidates.keys), candidates.family)
+    candidates = GridPoints(problem.start, problem.parameters, 4)
+    recording = record(problem.facts, candidates.keys, problem.panel.training)
+    return problem, candidates, HitScorer(recording, list(candidates.keys), candidates.family)
 
 
 def plain_scores(point):
     problem, candidates, _ = twins()
     fit = candidates.fit_at(point)
-    return scores_of(predict(fit, problem.panel, record(problem.facts, fit.keys, problem.panel.training)))
+    return scores_of(predict(fit, record(problem.facts, fit.keys, problem.panel.training)))
 
 
 def test_pruned_scores_equal_plain_replay_at_every_corner():
@@ -84,7 +84,7 @@ def test_replay_agrees_with_the_plain_mesa_model():
     )
     weights = {"ideal_point": 0.3, "price": 0.2, "social": 0.15, "memory": 0.35}
     fit = replace(problem.start, beta=np.array([[weights[name] for name in problem.start.names]]))
-    ours = predict(fit, problem.panel, problem.tape)["hit"].mean()
+    ours = predict(fit, problem.recording)["hit"].mean()
     log = problem.panel.log.assign(day=problem.panel.day - problem.panel.day[0])
     assert ours == pytest.approx(replay_hit_rate(problem.panel.market, log, weights), abs=0.004)
 
@@ -148,8 +148,8 @@ def test_the_saved_weights_score_the_reported_loss():
     summary, problem = footfall.calibrate(job).summary, problem_of(job)
     beta = np.array([[summary["weights"][name] for name in problem.start.names]])
     fit = replace(problem.start, beta=beta, settings={"memory_half_life": summary["memory_half_life"]})
-    problem.retune(fit)
-    missed = 1 - predict(fit, problem.panel, problem.training)["hit"].mean()
+    problem.replay.update(fit.keys)
+    missed = 1 - predict(fit, problem.training)["hit"].mean()
     assert missed == pytest.approx(summary["training"]["loss"]) == pytest.approx(summary["search"]["loss"])
     assert summary["weights"]["trembling_hand"] > 0.1
     assert sum(summary["weights"].values()) == pytest.approx(1)

@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 import footfall
 from abm.runtime.errors import InputError
-from calibration.learners.scores import ranking
+from calibration.validation.ranking import ranking
 
 UNITS = {"scales": {"outcome_mean": 0, "outcome_spread": 1}}
 

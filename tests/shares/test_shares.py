@@ -4,7 +4,7 @@ import pytest
 
 import footfall
 from calibration.data import load_dataset
-from calibration.totals.weeks import Weeks
+from calibration.replay.weeks import Weeks
 from footfall.api.calibrate import load_job
 from tests.promoted_market import PRICE, PRODUCTS, SHARPNESS, log_job, scenario, totals
 

@@ -9,13 +9,11 @@ import pandas as pd
 
 from abm.io.documents import as_files
 from abm.scenario import Scenario, load_scenario
-from calibration.data import Dataset
-from calibration.learners.comparison import Compared
+from calibration.validation.findings import Compared
 from footfall.reports.calibration.sections import data_blocks
-from footfall.reports.calibration.verdict import cautions
+from footfall.reports.calibration.verdict import cautions, declared
 from footfall.reports.charts import bars
-from footfall.reports.output import KeyFigure, Result, Section, Table
-from footfall.reports.output import write_files
+from footfall.reports.output import KeyFigure, Result, Section, Table, write_files
 
 _LOSSES = ["log_loss", "standard_error", "behind_best", "behind_best_error"]
 _FORMATS = dict.fromkeys(_LOSSES, ".4f") | dict.fromkeys(["pseudo_r2", "r2_against_average"], ".3f")
@@ -43,10 +41,10 @@ class ModelComparison(Result):
     """The winner's fitted market, for a pooled fit to an order log."""
 
     @classmethod
-    def of(cls, done: Compared, dataset: Dataset) -> Self:
-        models, job = done.models, done.job
+    def of(cls, done: Compared) -> Self:
+        models, job = done.tables["models"], done.job
         by_name = models.drop(columns="winner").set_index("model").to_dict("index")
-        for model, rows in done.estimates.groupby("model"):
+        for model, rows in done.tables["estimates"].groupby("model"):
             by_name[model]["estimates"] = rows.set_index("name")["estimate"].to_dict()
         winner = models["model"][models["winner"]].item()
         scores = {name: by_name[winner][name] for name in ("hit_rate", "log_loss", "pseudo_r2")}
@@ -56,9 +54,9 @@ class ModelComparison(Result):
             "models": by_name,
             "per_person": job.per_person,
             "leave_one_round_out": job.holdout.rounds == "each",
-            "people": done.counts["people"],
-            "training": {"purchases": done.counts["training"]},
-            "holdout": {"purchases": done.counts["held_out"], **scores},
+            "people": done.people,
+            "training": {"purchases": done.training_purchases},
+            "holdout": {"purchases": done.held_out, **scores},
             "warnings": done.warnings,
             "notes": done.notes,
         }
@@ -67,12 +65,10 @@ class ModelComparison(Result):
         return cls(
             title=job.name or ("Model comparison" if len(models) > 1 else "Fitted learner"),
             summary=summary,
-            models=models,
-            estimates=done.estimates,
-            ledger=dataset.ledger,
-            side_ledger=dataset.side_ledger,
-            people=done.people,
+            ledger=done.dataset.ledger,
+            side_ledger=done.dataset.side_ledger,
             scenario=load_scenario(done.scenario) if done.scenario else None,
+            **done.tables,
         )
 
     def lead(self) -> Sequence[str]:
@@ -85,7 +81,7 @@ class ModelComparison(Result):
         ]
         if ours["pseudo_r2"] <= 0:
             sentences.append("That is no better than choosing at random, so do not rely on it.")
-        if any(name.endswith("_uncertainty") and weight < 0 for name, weight in ours["estimates"].items()):
+        if any(declared(name).is_uncertainty and weight < 0 for name, weight in ours["estimates"].items()):
             sentences.append(
                 "Its weight on uncertainty is negative: these people keep to what they know. Habit looks "
                 "the same, so fit `extra_terms: [memory]` beside every model to tell the two apart."

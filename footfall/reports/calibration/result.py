@@ -10,12 +10,12 @@ import pandas as pd
 
 from abm.io.documents import as_files
 from abm.scenario import Scenario, load_scenario
-from calibration.calibrate import MODEL, Calibrated
+from calibration.calibrate import MODEL
+from calibration.objectives.statistics import Z_90
+from calibration.validation.evidence import Verdict
+from calibration.validation.findings import Calibrated
 from footfall.reports.calibration import sections, verdict
-from footfall.reports.output import KeyFigure, Result, Section, Table
-from footfall.reports.output import write_files
-
-Z_90 = 1.645
+from footfall.reports.output import KeyFigure, Result, Section, Table, write_files
 
 
 class Calibration(Result):
@@ -43,7 +43,7 @@ class Calibration(Result):
 
     @classmethod
     def of(cls, done: Calibrated) -> Self:
-        fit, tables = done.estimate.fit, dict[str, Any](done.tables)
+        fit, tables = done.solution.fit, dict[str, Any](done.tables)
         if done.backtest:
             tables |= {
                 "backtest": done.backtest.weekly,
@@ -58,8 +58,8 @@ class Calibration(Result):
             title=f"{done.job.name or 'Calibration'}: the {done.job.model} model",
             summary=_summary(done),
             scenario=load_scenario(done.scenario),
-            convergence=done.estimate.search.history,
-            trials=done.estimate.trials,
+            convergence=done.solution.search.history,
+            trials=done.solution.trials,
             ledger=done.dataset.ledger,
             side_ledger=done.dataset.side_ledger,
             **tables,
@@ -88,8 +88,8 @@ def _with_interval(estimate: float, error: float) -> dict[str, float]:
 
 
 def _summary(done: Calibrated) -> dict[str, Any]:
-    estimate, weights = done.estimate, done.tables["weights"].set_index("term")
-    fit, behavior, found = estimate.fit, done.scenario["behavior"], estimate.search
+    solution, weights = done.solution, done.tables["weights"].set_index("term")
+    fit, behavior, found = solution.fit, done.scenario["behavior"], solution.search
     summary: dict[str, Any] = {
         "model": done.job.model,
         "objective": done.job.goal,
@@ -98,29 +98,29 @@ def _summary(done: Calibrated) -> dict[str, Any]:
         "sharpness": behavior["sharpness"],
         "coefficients": fit.mean_beta.to_dict(),
         **fit.settings,
-        "parameter_intervals": estimate.parameter_intervals,
+        "parameter_intervals": solution.parameter_intervals,
         "segments": len(fit.beta),
-        "cannot_be_estimated": list(weights.index[weights["verdict"] == "cannot be estimated"]),
-        "cannot_be_told_from_zero": list(weights.index[weights["verdict"] == "cannot be told from zero"]),
-        "training": {"purchases": done.training_purchases, "loss": estimate.loss},
+        "cannot_be_estimated": list(weights.index[weights["verdict"] == Verdict.UNKNOWN]),
+        "cannot_be_told_from_zero": list(weights.index[weights["verdict"] == Verdict.UNCLEAR]),
+        "training": {"purchases": done.training_purchases, "loss": solution.loss},
         "search": {
             "method": done.job.search.method,
             "evaluations": found.evaluations,
             "stopped": found.stopped,
             "loss": found.loss,
-            "newton_passes": estimate.newton_passes,
+            "newton_passes": solution.newton_passes,
         },
         "prices_supplied": done.prices_supplied,
         "demand": {name: _with_interval(slope.estimate, slope.error) for name, slope in done.demand.items()},
         "fixed_market": not any(
             map(done.scenario.get("demand", {}).get, ("attraction", "category_elasticity"))
         ),
-        "size_check": asdict(done.size),
+        "size_check": done.size and asdict(done.size),
         "warnings": done.warnings,
         "notes": done.notes,
     }
-    if estimate.unconstrained_price and np.isfinite(estimate.unconstrained_price[1]):
-        summary["unconstrained_price"] = _with_interval(*estimate.unconstrained_price)
+    if solution.unconstrained_price and np.isfinite(solution.unconstrained_price[1]):
+        summary["unconstrained_price"] = _with_interval(*solution.unconstrained_price)
     if (scores := done.tables.get("scores")) is not None:
         overall = scores[scores["kind"] == "all"].drop(columns="kind").set_index("model").to_dict("index")
         summary |= {"holdout": overall.pop(MODEL), "baselines": overall}

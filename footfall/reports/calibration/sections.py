@@ -130,7 +130,7 @@ def _weights(result: "Calibration") -> list[Any]:
     for name in sorted(declared_parameters().keys() & summary.keys()):
         parameter, ends = declared_parameters()[name], summary["parameter_intervals"].get(name)
         if ends or parameter.fit:
-            value = f"{summary[name]:.3g}" + " days" * parameter.description.startswith("Days")
+            value = f"{summary[name]:.3g}" + " days" * bool(parameter.half_life_of)
             facts.append(
                 f"The fitted {name} is {value}{f' ({ends[0]:.3g} to {ends[1]:.3g})' if ends else ''}."
             )

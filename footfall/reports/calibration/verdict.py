@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from abm.terms import TERMS, Term
+from calibration.objectives.statistics import Z_90
 from footfall.reports.output import KeyFigure
 
 Summary = Mapping[str, Any]
@@ -14,14 +16,19 @@ BASELINES = {
     "last_choice": "the same as last time",
     "frequency": "the customer's most frequent",
 }
-FEW_PURCHASES = 100
-CLEAR_GAIN = 0.03  # of log loss
+FEW_PURCHASES = 100  # below this, a hit rate is uncertain by up to 8 points either way
+CLEAR_GAIN = 0.03  # of log loss: 3% more probability for what was bought; a judgement
 
 
 def _best_baseline(summary: Summary, score: str) -> tuple[str, float]:
     pick = min if score == "log_loss" else max
     name = pick(summary["baselines"], key=lambda each: summary["baselines"][each][score])
     return BASELINES[name], summary["baselines"][name][score]
+
+
+def declared(name: str) -> type[Term]:
+    """A term's traits. A saved result may name a user's term that is not defined now."""
+    return TERMS.get(name.partition(":")[0], Term)
 
 
 def amount(value: float) -> str:
@@ -63,7 +70,7 @@ def cautions(summary: Summary) -> list[str]:
 def _recommendations(summary: Summary) -> str:
     ours = summary["holdout"]
     (rule, hit_rate), (_, log_loss) = _best_baseline(summary, "hit_rate"), _best_baseline(summary, "log_loss")
-    noise = 1.645 * np.sqrt(max(hit_rate * (1 - hit_rate), 0.01) / ours["purchases"])
+    noise = Z_90 * np.sqrt(max(hit_rate * (1 - hit_rate), 0.01) / ours["purchases"])
     gain = ours["hit_rate"] - hit_rate
     if ours["purchases"] < FEW_PURCHASES:
         judgement = "Too few purchases are held out to judge recommendations"
@@ -71,10 +78,10 @@ def _recommendations(summary: Summary) -> str:
         judgement = "Not good for recommendations"
     elif gain > noise or ours["log_loss"] < log_loss - CLEAR_GAIN:
         judgement = "Good for recommendations"
+        if gain <= noise:
+            judgement += " by its probabilities, though its first guess only ties a simple rule"
     else:
         judgement = "For recommendations, no better than a simple rule"
-    if judgement.startswith("Good") and gain <= noise:
-        judgement += " by its probabilities, though its first guess only ties a simple rule"
     return (
         f"{judgement}: it names the product in {ours['hit_rate']:.1%} of {ours['purchases']:,} "
         "held-out purchases, "
@@ -87,9 +94,9 @@ def _recommendations(summary: Summary) -> str:
 def _pricing(summary: Summary) -> str:
     price, test = summary.get("unconstrained_price"), summary.get("backtest")
     beats_naive = test is not None and test["error"] < test["naive_error"]
-    if "price" in summary["cannot_be_estimated"]:
+    if any(declared(name).is_price for name in summary["cannot_be_estimated"]):
         return "Not for pricing: the price weight cannot be estimated, as the data shows no price changes."
-    if "price" not in summary["weights"]:
+    if not any(declared(name).is_price for name in summary["weights"]):
         return "Not for pricing: this model has no price term."
     if is_missized(summary):
         return "Not for pricing: its units and revenue are not those of the log."
@@ -106,7 +113,7 @@ def _pricing(summary: Summary) -> str:
             )
         else:
             estimated = summary["weights"].keys() - summary["cannot_be_estimated"]
-            unmarked = not any(name.startswith("promotion") for name in estimated)
+            unmarked = not any(declared(name).is_promotion for name in estimated)
             sure = beats_naive and price["low"] > price["estimate"] / 2 and not unmarked
             advice = "Good for pricing" if sure else "Use it for pricing with care"
             judgement = f"{advice}: the price coefficient is {response}."
@@ -129,7 +136,7 @@ def sentences(summary: Summary) -> list[str]:
     if "holdout" not in summary and "backtest" not in summary:
         lines.append("Nothing was held out, so nothing here says how well this fit predicts.")
     lines.append(_pricing(summary))
-    if silent := [name for name in summary["cannot_be_estimated"] if name != "price"]:
+    if silent := [name for name in summary["cannot_be_estimated"] if not declared(name).is_price]:
         lines.append(
             f"The data holds nothing to estimate these weights from, so they are 0: {', '.join(silent)}."
         )

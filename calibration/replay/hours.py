@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from abm.io.documents import Document
 from abm.state.delivery import HOURS, is_open
 
 MOST_SURPRISES = 0.002  # the share of later orders that the hours may be expected to rule out
@@ -23,19 +22,3 @@ def opening_hours(log: pd.DataFrame, products: pd.DataFrame) -> np.ndarray | Non
     hours[:, while_shut > 0] = np.nan
     # Good and Turing's estimate: a restaurant's only such order would have been a surprise.
     return None if (while_shut == 1).sum() > MOST_SURPRISES * len(log) else hours % 24
-
-
-def with_hours(log: pd.DataFrame, products: pd.DataFrame) -> Document:
-    """The `delivery` of a market that keeps the log's times of day. It leaves `products` with its hours."""
-    hours = opening_hours(log, products)
-    # Steps in a products table count from the log's start, and a fitted market's from its end.
-    for name in products.columns.intersection([*HOURS, "first_step", "last_step"]):
-        del products[name]
-    if hours is None:
-        return {}
-    products[HOURS], times = hours.T, pd.Series(hour_of(log))
-    parts = {
-        f"{whole:02.0f}h": {"hour": float(some.median()), "share": len(some)}
-        for whole, some in times.groupby(times // 1)
-    }
-    return {"delivery": {"day_parts": parts, "crossing_minutes": 0}}

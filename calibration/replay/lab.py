@@ -7,18 +7,15 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from abm.learning import Copying, DeltaRule, ShapedValues
-from abm.learning.strategies import Mean
 from abm.market import Market
 from abm.runtime.errors import InputError, blame
-from abm.state.occasions import Block, Purchases
 from abm.terms import Term, TermKey
+from abm.terms.base import SeenChoices
 from calibration.data import Dataset
-from calibration.job import Job
-from calibration.learners.spec import Lab
+from calibration.job import Job, Lab
 from calibration.replay.panel import DEFAULT_FRACTION, Panel
 
-MOST_FOLDS = 50
+MOST_FOLDS = 50  # a budget: each is a fit of its own
 
 
 def _in_rounds(dataset: Dataset) -> Dataset:
@@ -117,39 +114,7 @@ class _WatchedMarket(Market):
         return self._lines.reindex(pd.MultiIndex.from_arrays([consumer, day + 1]), fill_value=-1).to_numpy()
 
     def terms(self, keys: Iterable[TermKey]) -> list[Term]:
-        keys = list(keys)
-        return [
-            _WATCHING[key.name](self, "", dict(key.settings)) if key.name in _WATCHING else term
-            for key, term in zip(keys, super().terms(keys), strict=True)
-        ]
-
-
-class _CopyingCounts(Copying):
-    market: _WatchedMarket
-
-    def observe(self, purchases: Purchases) -> None:
-        """The counts are in the log."""
-
-    def seen(self, block: Block, what: str) -> np.ndarray:
-        return self.market.seen[block.line, block.products]
-
-
-class _ShapedByCounts(ShapedValues):
-    market: _WatchedMarket
-
-    def learn(self, purchases: Purchases, outcome: np.ndarray) -> None:
-        DeltaRule.learn(self, purchases, outcome)
-        # What others did today is what the next trial's counts show.
-        consumers = np.unique(purchases.consumer)
-        following = self.market.line_after(consumers, np.full(len(consumers), purchases.day))
-        counts = self.market.seen[following] * (following >= 0)[:, None]
-        who, product = np.nonzero(counts)
-        slots = self.record.slots(consumers[who], product.astype(np.int32))
-        self.move(slots, np.ones(len(slots)), 1 - (1 - self.shaping_rate) ** counts[who, product])
-
-
-class _ShapedMean(Mean):
-    kind = _ShapedByCounts
-
-
-_WATCHING: dict[str, type[Term]] = {"copying": _CopyingCounts, "shaped_mean": _ShapedMean}
+        terms = super().terms(keys)
+        for term in terms:
+            term.watch(SeenChoices(self.seen, self.line_after))
+        return terms

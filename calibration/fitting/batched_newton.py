@@ -1,6 +1,6 @@
 """Newton steps for thousands of small fits in one pass.
 
-The likelihood, its slope, its information and the prior are the calibrator's. Only the step differs: `Newton`
+The likelihood, its gradient, its information and the prior are the calibrator's. `Newton`
 takes one fit at a time, which at a few dozen choices a fit is nearly all overhead.
 """
 
@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibration.fitting.fit import Fit, by_consumer
-from calibration.fitting.likelihood import line_information, slope
-from calibration.fitting.newton import COEFFICIENT_SPREAD, MAX_TREMBLE, Prior
-from calibration.fitting.problem import Problem
-from calibration.replay.tape import Chunk
+from calibration.fitting.newton import COEFFICIENT_SPREAD, Prior
+from calibration.fitting.problem import LogProblem
+from calibration.objectives.fit import MAX_TREMBLE, Fit
+from calibration.objectives.likelihood import gradient, line_information
+from calibration.objectives.statistics import sums_by
+from calibration.replay.recording import Chunk
 
 TOLERANCE = 0.01  # of log-likelihood
 MOST_STEPS = 60
@@ -25,17 +26,17 @@ def by_line(fit: Fit, weights: np.ndarray) -> Fit:
     return replace(fit, beta=weights.T[None, :-1], tremble=weights[:, -1])  # type: ignore[arg-type]
 
 
-class Climb:
+class BatchedNewton:
     """Newton steps within bounds, for all the fits that have not yet converged."""
 
-    def __init__(self, problem: Problem, pieces: list[tuple[Chunk, np.ndarray]], count: int) -> None:
+    def __init__(self, problem: LogProblem, pieces: list[tuple[Chunk, np.ndarray]], count: int) -> None:
         fit, job = problem.start, problem.job
-        self.fit, self.pieces, self.chances = fit, pieces, [*fit.alone, len(fit.names)]
+        self.fit, self.pieces, self.chances = fit, pieces, [*fit.mode_terms, len(fit.names)]
         choices = np.bincount(np.concatenate([which for _, which in pieces]), minlength=count)
         self.low = np.tile([*Prior(signs=job.shrinkage).floors(fit.names), 0.0], (count, 1))
         self.high = np.full(self.low.shape, np.inf)
         self.high[:, self.chances] = MAX_TREMBLE
-        # So many choices cannot show that the hand trembles less than once among them.
+        # So many choices cannot show that the trembling hand trembles less than once among them.
         self.low[:, -1], self.high[:, -1] = problem.tremble_bounds(1 / (choices + 2))  # type: ignore[arg-type]
         self.precision = np.full(self.low.shape[1], COEFFICIENT_SPREAD**-2 if job.shrinkage else 1e-8)
 
@@ -53,11 +54,11 @@ class Climb:
             (chunk.take(rows), which[rows]) for chunk, which in self.pieces if (rows := active[which]).any()
         ]
         measured = ((measure(by_line(self.fit, weights[which]), chunk), which) for chunk, which in parts)
-        return sum((by_consumer(rows, which, len(weights)) for rows, which in measured), np.zeros((1, 1)))
+        return sum((sums_by(rows, which, len(weights)) for rows, which in measured), np.zeros((1, 1)))
 
     def _evaluate(self, weights: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The penalised log-likelihood and its slope."""
-        sums = self._summed(lambda f, c: np.column_stack(slope(f, c, 0, np.ones(1))[:2]), weights, active)
+        """The penalised log-likelihood and its gradient."""
+        sums = self._summed(lambda f, c: np.column_stack(gradient(f, c, 0, np.ones(1))[:2]), weights, active)
         return sums[:, 0] - weights**2 @ self.precision / 2, sums[:, 1:] - weights * self.precision
 
     def _information(self, weights: np.ndarray, active: np.ndarray) -> np.ndarray:
@@ -66,7 +67,7 @@ class Climb:
         return (sums + np.diag(self.precision).ravel()).reshape(-1, size, size)
 
     def _step(self, weights: np.ndarray, rise: np.ndarray, information: np.ndarray) -> np.ndarray:
-        """A weight on a bound stays there if its slope, or else the joint step, points beyond it."""
+        """A weight on a bound stays there if its gradient, or else the joint step, points beyond it."""
         free, move = np.ones(rise.shape, bool), rise
         for _ in range(rise.shape[1]):
             free &= ~((weights <= self.low + 1e-9) & (move < 0) | (weights >= self.high - 1e-9) & (move > 0))

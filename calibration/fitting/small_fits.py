@@ -4,7 +4,8 @@ A replay costs about the same for one person as for all, so all share a grid of 
 its points, every fit takes its own Newton steps on the calibrator's likelihood, in the same pass.
 """
 
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -13,18 +14,19 @@ import pandas as pd
 
 from abm.runtime.errors import InputError
 from abm.runtime.executor import spread
-from calibration.fitting.problem import Problem
-from calibration.learners.climb import TOLERANCE, Climb, by_line
-from calibration.learners.lab import LabPanel
-from calibration.learners.scores import MEASURES, line_scores
-from calibration.replay.loop import record
-from calibration.replay.tape import CHUNK_CELLS, Chunk, Tape
+from abm.terms.base import TREMBLING_HAND
+from calibration.fitting.batched_newton import TOLERANCE, BatchedNewton, by_line
+from calibration.fitting.points import grid_of
+from calibration.fitting.problem import LogProblem
+from calibration.objectives.predictions import MEASURES, line_scores
+from calibration.replay.lab import LabPanel
+from calibration.replay.recording import CHUNK_CELLS, Chunk, Recording
 
-GRID_POINTS = {1: 16, 2: 64}  # by the number of parameters
+GRID_POINTS = {1: 16, 2: 64}  # budgets, by the number of parameters
 MOST_GRID_POINTS = 125
 RUN = 8  # neighbouring points go to one worker, and each starts from the last one's weights
 FLAT = 10 * TOLERANCE  # a parameter that moves a fit by less than this has no estimate
-MOST_CELLS = 100_000_000
+MOST_CELLS = 100_000_000  # a budget of choices x products x rounds
 
 
 class Pairs(NamedTuple):
@@ -33,9 +35,9 @@ class Pairs(NamedTuple):
     line: np.ndarray
     fit: np.ndarray
 
-    def on(self, tape: Tape, lines: int) -> list[tuple[Chunk, np.ndarray]]:
+    def on(self, recording: Recording, lines: int) -> list[tuple[Chunk, np.ndarray]]:
         pieces = []
-        for chunk in tape:
+        for chunk in recording:
             row = np.full(lines, -1)
             row[chunk.line] = np.arange(len(chunk.line))
             here = np.flatnonzero(row[self.line] >= 0)
@@ -46,7 +48,7 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True)
 class _Plan:
-    problem: Problem
+    problem: LogProblem
     count: int
     training: Pairs
     held_out: Pairs
@@ -55,7 +57,7 @@ class _Plan:
 @dataclass
 class _Best:
     value: np.ndarray  # (fits,)
-    estimates: np.ndarray  # (fits, weights, then the hand, then the parameters)
+    estimates: np.ndarray  # (fits, weights, then the trembling hand, then the parameters)
     scores: np.ndarray  # (lines, MEASURES), NaN where a line is not scored
     tried: list[np.ndarray]  # the values at each point of the grid
 
@@ -68,7 +70,7 @@ class _Best:
         return self
 
 
-def fit_many(problem: Problem, panel: LabPanel, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+def fit_separately(problem: LogProblem, panel: LabPanel, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each person's estimates (or one row for all) from all training lines, and the held-out scores."""
     fit, line = problem.start, np.flatnonzero(panel.training)
     group = panel.person if problem.job.per_person else np.zeros(len(panel), int)
@@ -89,7 +91,7 @@ def fit_many(problem: Problem, panel: LabPanel, task: str) -> tuple[pd.DataFrame
     best, *others = spread(_fit_run, plan, map(list, runs), task)
     for other in others:
         best.improved_by(other, held_out)
-    names = [*fit.names, "trembling_hand", *(each.name for each in problem.parameters)]
+    names = [*fit.names, TREMBLING_HAND, *(each.name for each in problem.parameters)]
     scores = pd.DataFrame(best.scores, columns=MEASURES).dropna()
     estimates, tried = pd.DataFrame(best.estimates[::folds], columns=names), pd.DataFrame(best.tried)
     for name, points in pd.DataFrame(grid).items():
@@ -98,24 +100,22 @@ def fit_many(problem: Problem, panel: LabPanel, task: str) -> tuple[pd.DataFrame
     return estimates, scores
 
 
-def _grid(problem: Problem) -> list[dict[str, float]]:
+def _grid(problem: LogProblem) -> list[dict[str, float]]:
     parameters = problem.parameters
     points = problem.job.search.evaluations or GRID_POINTS.get(len(parameters), MOST_GRID_POINTS)
     size = max(2, int(points ** (1 / max(1, len(parameters))) + 1e-9))
-    axes = [(np.geomspace if each.log else np.linspace)(*each.search_bounds, size) for each in parameters]
+    axes = [grid_of(each, size) for each in parameters]
     return [{p.name: float(x) for p, x in zip(parameters, point, strict=True)} for point in product(*axes)]
 
 
 def _fit_run(plan: _Plan, run: list[dict[str, float]]) -> _Best:
     problem, lines = plan.problem, len(plan.problem.panel)
-    tape, keys, best = problem.tape, problem.start.keys, None
+    replay, best = copy(problem.replay), None  # other runs share the problem
     weights = np.tile([*problem.start.beta[0], problem.start.tremble], (plan.count, 1))
     for settings in run:
-        fit = replace(problem.start, settings=problem.start.settings | settings)
-        if changed := {name: key for name, key in fit.keys.items() if key != keys[name]}:
-            tape = tape.with_values(record(problem.facts, changed, np.ones(lines, bool), shelves=False))
-        keys, usable = fit.keys, tape.fittable()
-        weights, value = Climb(problem, plan.training.on(usable, lines), plan.count).from_(weights)
+        fit = problem.start.with_settings(settings)
+        usable = replay.update(fit.keys).fittable()
+        weights, value = BatchedNewton(problem, plan.training.on(usable, lines), plan.count).from_(weights)
         scores = np.full((lines, len(MEASURES)), np.nan)
         for chunk, which in plan.held_out.on(usable, lines):
             scores[chunk.line] = line_scores(by_line(fit, weights[which]), chunk)

@@ -1,4 +1,4 @@
-"""A fit on totals as a scenario to run, and its forecast of the held-out weeks."""
+"""A fit on totals as a scenario to run."""
 
 from math import ceil
 
@@ -12,34 +12,18 @@ from abm.stages.demand import MAX_QUANTITY
 from abm.stages.sales import PurchaseLog, transaction_table
 from abm.state.occasions import Purchases
 from calibration.export.scenario import behavior_of
-from calibration.fitting.fit import Fit
-from calibration.fitting.problem import Estimate
+from calibration.fitting.by_totals import shelf_terms, shopped_by
+from calibration.fitting.problem import Solution
 from calibration.replay.panel import REGULAR_QUANTILE
-from calibration.totals.fit import ON_THE_SHELF
-from calibration.totals.weeks import PURCHASE_RATE, Weeks
-from calibration.validation.backtest import NAIVE_DAYS, Backtest, compared
+from calibration.replay.weeks import PURCHASE_RATE, Weeks
 
-RECENT_WEEKS = NAIVE_DAYS // 7
+RECENT_WEEKS = 13  # a quarter
 HISTORY_WEEKS = 26
 LEAST_CONSUMERS, MOST_CONSUMERS = 20, 20_000
 MOST_CELLS = 1_000_000  # consumers x products
 
 
-def forecast(weeks: Weeks, market: Market, fit: Fit) -> Backtest:
-    """The market runs on through the held-out weeks. Both forecasts are told each week's shelf and total."""
-    sales, held = weeks.shopped_by(market, range(len(weeks.mondays))), slice(weeks.training, None)
-    recent = weeks.units[: weeks.training][-RECENT_WEEKS:].sum(axis=0)
-    columns = {
-        "actual": weeks.units,
-        "simulated": sales.simulate(fit),
-        "naive": sales.to_totals((recent + 1e-9) * weeks.available),
-    }
-    cells = pd.MultiIndex.from_product([weeks.mondays[held], weeks.ids], names=["week", "product"])
-    weekly = pd.DataFrame({name: weeks.unit * table[held].ravel() for name, table in columns.items()}, cells)
-    return compared(weekly.reset_index(), market.catalog, weeks.unit)
-
-
-def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str]]:
+def market_from_totals(weeks: Weeks, solution: Solution) -> tuple[Document, list[str]]:
     """The market after the last week, with as many consumers as its recent sales take; and notes on it."""
     volume = np.median(weeks.units[-RECENT_WEEKS:].sum(axis=1))
     count = max(
@@ -49,8 +33,8 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
     lot = ceil(units / MAX_QUANTITY)
     document, total = weeks.document(count), len(weeks.mondays)
     market = Market(document)
-    sales = weeks.shopped_by(market, range(max(0, total - HISTORY_WEEKS), total))
-    fit, bought = sales.settled(estimate.fit), list[Purchases]()
+    sales = shopped_by(weeks, market, range(max(0, total - HISTORY_WEEKS), total))
+    fit, bought = sales.settled(solution.fit), list[Purchases]()
     sales.simulate(fit, PurchaseLog(bought))
     products, known = document["products"]["table"], pd.DataFrame(weeks.known_price)
     latest = known[-RECENT_WEEKS:].quantile(REGULAR_QUANTILE, interpolation="nearest")
@@ -74,8 +58,8 @@ def present_market(weeks: Weeks, estimate: Estimate) -> tuple[Document, list[str
     if not (listed := weeks.available[-4:].any(axis=0)).all():
         document["shelves"] = pd.DataFrame({"store": "all", "product": weeks.ids[listed]})
     # The other terms also set the level of sales, which appeal would have to make up for in each draw.
-    if estimate.covariance is not None and (names := [n for n in fit.names if n in ON_THE_SHELF]):
-        covariance = estimate.covariance.loc[names, names].to_numpy().tolist()
+    if solution.covariance is not None and (names := shelf_terms(fit)):
+        covariance = solution.covariance.loc[names, names].to_numpy().tolist()
         document["uncertainty"] = {"names": names, "covariance": covariance}
     notes = [
         f"Totals name no customers, so the market has {count:,} made-up ones, with random ideal points. "

@@ -1,19 +1,19 @@
-"""The slope and the Fisher information of a logit, mixed with the trembling hand and with copying."""
+"""The gradient and the Fisher information of a logit, mixed with the trembling hand and with copying."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from calibration.fitting.fit import Fit, chance_of
-from calibration.replay.tape import Chunk
+from calibration.objectives.fit import Fit, chance_of
+from calibration.replay.recording import Chunk
 
-DENSE_CELLS = 1 << 19
+DENSE_CELLS = 1 << 19  # values written out at once: 2 MB, to stay in the cache
 MAX_COUPLED = 1500  # products in one market; beyond this, their appeals' information is taken as diagonal
 
 
-class Slope(NamedTuple):
+class Gradient(NamedTuple):
     log_chance: np.ndarray  # (occasions,)
-    scores: np.ndarray  # (occasions, terms + 1): the slope in each coefficient, then in the trembling hand
+    scores: np.ndarray  # (occasions, terms + 1): the gradient in each coefficient, then in the trembling hand
     appeal: np.ndarray  # (products,), weighted and summed
 
 
@@ -23,30 +23,32 @@ class Information(NamedTuple):
     appeal: np.ndarray  # (products, products), or its diagonal
 
 
-def slope(fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> Slope:
-    modes, chosen = fit.modes(chunk, segment), (np.arange(len(chunk.line)), chunk.chosen)
+def gradient(fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> Gradient:
+    modes = fit.modes(chunk, segment)
+    chosen = np.arange(len(chunk.line)), chunk.chosen
     of_chosen = [mode[chosen].astype(float) for mode in modes]
-    shares, deliberate, followed = modes[0], of_chosen[0], dict(zip(fit.alone, of_chosen[1:], strict=True))
+    own, others = of_chosen[0], dict(zip(fit.mode_terms, of_chosen[1:], strict=True))
     chance = chance_of(chunk, fit.mixed(of_chosen, segment), fit.tremble)
-    meant = _own_chance(fit, segment) * deliberate / chance  # that the purchase followed the own rule
-    shares[chosen] -= 1
+    own_rule = _own_chance(fit, segment) * own / chance  # that the purchase followed the own rule
+    excess = modes[0]  # of each product's chance over what happened
+    excess[chosen] -= 1
     scores = np.empty((len(chance), len(fit.names) + 1))
     for k, name in enumerate(fit.names):
-        if k in followed:
-            scores[:, k] = (followed[k] - deliberate) / chance
+        if k in others:
+            scores[:, k] = (others[k] - own) / chance
         else:
-            scores[:, k] = -meant * sum(form.dot(shares) for form in chunk.values[name])
-    scores[:, -1] = (1 / chunk.offered - deliberate) / chance
-    appeal = np.zeros(0) if fit.appeal is None else -(weight * meant).astype(np.float32) @ shares
-    return Slope(np.log(chance), scores, appeal)
+            scores[:, k] = -own_rule * sum(form.dot(excess) for form in chunk.values[name])
+    scores[:, -1] = (1 / chunk.offered - own) / chance
+    appeal = np.zeros(0) if fit.appeal is None else -(weight * own_rule).astype(np.float32) @ excess
+    return Gradient(np.log(chance), scores, appeal)
 
 
 def _own_chance(fit: Fit, segment: int) -> float:
-    return 1 - fit.tremble - fit.beta[segment][fit.alone].sum(axis=0)
+    return 1 - fit.tremble - fit.beta[segment][fit.mode_terms].sum(axis=0)
 
 
 def information(fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> Information:
-    """The expected square of the slope. It does not depend on the choices, so a sample estimates it well."""
+    """The expected square of the gradient. It ignores the choices, so a sample estimates it well."""
     size = max(1, DENSE_CELLS // (chunk.shape[1] * (len(fit.names) + 1)))
     pieces = [slice(first, first + size) for first in range(0, len(chunk.line), size)]
     scaled = _Scaled(fit, chunk, segment, weight)
@@ -78,22 +80,24 @@ class _Scaled:
     """With scores scaled by the root of each product's chance, the information is their plain square."""
 
     def __init__(self, fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> None:
-        self.fit, self.chunk, modes = fit, chunk, fit.modes(chunk, segment)
-        self.shares, *self.followed = modes
+        self.fit, self.chunk = fit, chunk
+        modes = fit.modes(chunk, segment)
+        self.shares, *self.others = modes
         columns = (_own_chance(fit, segment), fit.tremble, weight)
         own, tremble, weight = (np.reshape(each, (-1, 1)).astype(np.float32) for each in columns)
-        at_random = (chunk.absent.values == 0)[chunk.absent.row] / chunk.offered[:, None].astype(np.float32)
-        meant = own * self.shares
-        steady = (1 - tremble) * fit.mixed(modes, segment) if self.followed else meant
+        at_random = chunk.on_shelf / chunk.offered[:, None].astype(np.float32)
+        own_rule = own * self.shares
+        steady = (1 - tremble) * fit.mixed(modes, segment) if self.others else own_rule
         self.root = np.sqrt(weight / np.maximum(steady + tremble * at_random, 1e-9))
-        self.scale, self.trembling = meant * self.root, (at_random - self.shares) * self.root
+        self.scale = own_rule * self.root
+        self.trembling = (at_random - self.shares) * self.root
 
     def scores(self, rows: slice) -> np.ndarray:
         """(terms + 1, occasions, products)"""
         scores, shares = self.chunk.take(rows).dense(self.fit.names, spare=1), self.shares[rows]
         scores -= np.einsum("kij,ij->ki", scores, shares)[:, :, None]
         scores *= self.scale[rows]
-        for k, other in zip(self.fit.alone, self.followed, strict=True):
+        for k, other in zip(self.fit.mode_terms, self.others, strict=True):
             scores[k] = (other[rows] - shares) * self.root[rows]
         scores[-1] = self.trembling[rows]
         return scores

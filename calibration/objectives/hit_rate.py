@@ -12,10 +12,10 @@ import numpy as np
 
 from abm.runtime.executor import in_threads
 from abm.runtime.kernels import aligned, kernel
-from calibration.replay.tape import Chunk, Tape
+from calibration.replay.recording import Chunk, Recording
 
-DENSE_CELLS = 1 << 18
-PART_RIVALS = 16_384
+DENSE_CELLS = 1 << 18  # values written out at once: 1 MB, to stay in the cache
+PART_RIVALS = 16_384  # a budget: the work that one thread takes at a time
 LANES = 64  # candidates at a time; a constant, so that their loops unroll into whole vectors
 
 
@@ -32,11 +32,11 @@ class HitScorer:
     """`family[c]` is the term of column c, and `sign` turns round the columns whose weights are negative."""
 
     def __init__(
-        self, tape: Tape, columns: Sequence[str], family: np.ndarray, sign: np.ndarray | None = None
+        self, recording: Recording, columns: Sequence[str], family: np.ndarray, sign: np.ndarray | None = None
     ) -> None:
-        self._tape, self._columns, self._family = tape, np.array(columns), family
+        self._recording, self._columns, self._family = recording, np.array(columns), family
         self._sign = np.ones(len(columns), np.float32) if sign is None else sign.astype(np.float32)
-        self._offered = np.concatenate([chunk.offered for chunk in tape])
+        self._offered = np.concatenate([chunk.offered for chunk in recording])
         self._pruned: dict[bytes, list[Contests]] = {}
 
     def _contests(self, used: np.ndarray) -> list[Contests]:
@@ -45,7 +45,7 @@ class HitScorer:
             return [_prune_piece(piece, self._columns[used], self._sign[used]) for piece in pieces]
 
         if used.tobytes() not in self._pruned:
-            pieces = [piece for pieces in in_threads(prune, self._tape) for piece in pieces]
+            pieces = [piece for pieces in in_threads(prune, self._recording) for piece in pieces]
             part = np.cumsum([len(piece.lead) for piece in pieces]) // PART_RIVALS
             groups = np.split(np.arange(len(pieces)), np.flatnonzero(np.diff(part)) + 1)
             self._pruned[used.tobytes()] = [_join([pieces[i] for i in group]) for group in groups]
@@ -54,20 +54,18 @@ class HitScorer:
     def _sums(self, coefficients: np.ndarray, tremble: np.ndarray) -> np.ndarray:
         weighted = coefficients != 0
         used = (weighted @ (self._family[:, None] == self._family)).astype(bool)
-        patterns, pattern_of = (
-            (used[:1], None) if (used == used[0]).all() else np.unique(used, axis=0, return_inverse=True)
-        )
+        patterns, pattern_of = used[:1], None
+        if (used != used[0]).any():
+            patterns, pattern_of = np.unique(used, axis=0, return_inverse=True)
         sums = np.empty(len(coefficients))
         for number, pattern in enumerate(patterns):
             rows = slice(None) if pattern_of is None else pattern_of == number
-            signed, hand = (
-                (coefficients[rows] * self._sign)[:, pattern],
-                tremble[rows] if len(tremble) else tremble,
-            )
+            signed = (coefficients[rows] * self._sign)[:, pattern]
+            trembles = tremble[rows] if len(tremble) else tremble
             contests = self._contests(pattern)
             groups = [slice(first, first + LANES) for first in range(0, len(signed), LANES)]
             sums[rows] = np.concatenate(
-                [_swarm_sums(contests, signed[group], hand[group]) for group in groups]
+                [_swarm_sums(contests, signed[group], trembles[group]) for group in groups]
             )
         return sums
 
@@ -105,16 +103,12 @@ def _join(pieces: list[Contests]) -> Contests:
 @kernel
 def _prune(values: np.ndarray, chosen: np.ndarray, absent: np.ndarray, row: np.ndarray) -> tuple:
     columns, occasions, products = values.shape
-    lead, copies = (
-        np.empty((occasions * products, columns), np.float32),
-        np.empty(occasions * products, np.float32),
-    )
-    edges, live, kept = np.zeros(occasions + 1, np.int64), np.zeros(occasions, np.bool_), 0
-    ahead, behind, merit = (
-        np.empty(products, np.int32),
-        np.empty(products, np.int32),
-        np.empty(products, np.float32),
-    )
+    lead = np.empty((occasions * products, columns), np.float32)
+    copies = np.empty(occasions * products, np.float32)
+    edges = np.zeros(occasions + 1, np.int64)
+    live, kept = np.zeros(occasions, np.bool_), 0
+    ahead, behind = np.empty(products, np.int32), np.empty(products, np.int32)
+    merit = np.empty(products, np.float32)
     standing = np.empty(products, np.int32)
     for i in range(occasions):
         for j in range(products):
@@ -158,7 +152,7 @@ def _prune(values: np.ndarray, chosen: np.ndarray, absent: np.ndarray, row: np.n
 
 
 @kernel
-def _six(lead: np.ndarray, rival: int, weights: np.ndarray, c: int, lane: int) -> np.float32:
+def _six_columns(lead: np.ndarray, rival: int, weights: np.ndarray, c: int, lane: int) -> np.float32:
     """Six columns' part of a rival's margin, for one lane."""
     margin = np.float32(0)
     for k in range(6):
@@ -189,14 +183,14 @@ def _score(
             two = min(one + 1, edges[contest + 1] - 1)
             for c in range(0, last, 6):
                 for lane in range(LANES):
-                    margins[lane] = (margins[lane] if c else none) + _six(lead, one, weights, c, lane)
-                    margins[LANES + lane] = (margins[LANES + lane] if c else none) + _six(
+                    margins[lane] = (margins[lane] if c else none) + _six_columns(lead, one, weights, c, lane)
+                    margins[LANES + lane] = (margins[LANES + lane] if c else none) + _six_columns(
                         lead, two, weights, c, lane
                     )
             first, second = copies[np.uint64(one)], copies[np.uint64(two)] * np.float32(two > one)
             for lane in range(LANES):
-                a = margins[lane] + _six(lead, one, weights, last, lane)
-                b = margins[LANES + lane] + _six(lead, two, weights, last, lane)
+                a = margins[lane] + _six_columns(lead, one, weights, last, lane)
+                b = margins[LANES + lane] + _six_columns(lead, two, weights, last, lane)
                 ties = (first if a == 0 else none) + (second if b == 0 else none)
                 tied[lane] = defeat if (a > 0) | (b > 0) else tied[lane] + ties
         for lane in range(len(tremble)):

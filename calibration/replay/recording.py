@@ -1,6 +1,6 @@
 """Every term's values at every purchase. They do not depend on the weights, so they are recorded once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from abm.values import Rows, Table, Values, dense
 
-CHUNK_CELLS = 1 << 18
+CHUNK_CELLS = 1 << 18  # lines x products: 1 MB of utilities, to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Chunk:
     def offered(self) -> np.ndarray:
         """How many products each occasion could choose from."""
         return (self.absent.values == 0).sum(axis=1)[self.absent.row]
+
+    @property
+    def on_shelf(self) -> np.ndarray:
+        """(occasions, products)"""
+        return (self.absent.values == 0)[self.absent.row]
 
     @property
     def possible(self) -> np.ndarray:
@@ -61,11 +66,9 @@ class Chunk:
     def utility(
         self, names: Sequence[str], beta: np.ndarray, appeal: np.ndarray | None, dtype: type = np.float32
     ) -> np.ndarray:
-        base = (
-            self.absent.values
-            if appeal is None
-            else self.absent.values + appeal[self.products].astype(np.float32)
-        )
+        base = self.absent.values
+        if appeal is not None:
+            base = base + appeal[self.products].astype(np.float32)
         utility: np.ndarray = base.astype(dtype, copy=False).take(self.absent.row, axis=0)
         for name, coefficient in zip(names, beta, strict=True):
             for form in self.values[name] if np.any(coefficient) else ():
@@ -84,7 +87,7 @@ class Chunk:
         return [self.take(slice(first, first + size)) for first in range(0, len(self.line), size)]
 
 
-class Tape(list[Chunk]):
+class Recording(list[Chunk]):
     @property
     def lines(self) -> np.ndarray:
         return np.concatenate([np.zeros(0, int), *(chunk.line for chunk in self)])
@@ -93,17 +96,18 @@ class Tape(list[Chunk]):
     def cells(self) -> int:
         return sum(chunk.shape[0] * chunk.shape[1] for chunk in self)
 
-    def select(self, wanted: np.ndarray) -> "Tape":
+    def select(self, wanted: np.ndarray) -> "Recording":
         """Only the lines that the mask marks. The values are shared, not copied."""
-        return Tape(chunk.take(keep) for chunk in self if (keep := wanted[chunk.line]).any())
+        return Recording(chunk.take(keep) for chunk in self if (keep := wanted[chunk.line]).any())
 
-    def fittable(self) -> "Tape":
+    def fittable(self) -> "Recording":
         """Without purchases that the shelves rule out or that had no rival."""
-        return Tape(
+        return Recording(
             chunk.take(keep) for chunk in self if (keep := chunk.possible & (chunk.offered > 1)).any()
         )
 
-    def with_values(self, other: "Tape") -> "Tape":
-        """With the terms of another tape that was recorded for the same lines."""
-        pairs = zip(self, other, strict=True)
-        return Tape(replace(ours, values={**ours.values, **theirs.values}) for ours, theirs in pairs)
+    def without(self, names: Container[str]) -> "Recording":
+        return Recording(
+            replace(chunk, values={name: forms for name, forms in chunk.values.items() if name not in names})
+            for chunk in self
+        )

@@ -18,7 +18,7 @@ from abm.stages.shelves import Shelves
 from abm.state.occasions import Block, Occasions
 from abm.terms import Appeal
 from abm.values import Table, Values
-from calibration.fitting.fit import Fit
+from calibration.objectives.fit import Fit
 
 BURN_IN = -1  # the week of an occasion that is not counted
 PRIOR_SALES = 1.0  # hold a product that hardly sells near the appeal that it starts with
@@ -29,7 +29,7 @@ TINY = 1e-30
 
 
 @dataclass
-class Visits(Block):
+class GivenOccasions(Block):
     """Occasions and their shelves, made once for all runs."""
 
     week: int = BURN_IN
@@ -38,7 +38,7 @@ class Visits(Block):
 
 
 class _GivenArrivals(Arrivals):
-    def __init__(self, days: dict[int, list[Visits]]) -> None:
+    def __init__(self, days: dict[int, list[GivenOccasions]]) -> None:
         self._days = days
 
     def occasions(self, day: int, factor: np.ndarray | float | None) -> list:
@@ -47,20 +47,20 @@ class _GivenArrivals(Arrivals):
 
 class _GivenShelves(Shelves):
     def block(self, occasions: Occasions) -> Block:
-        return copy(cast(Visits, occasions))  # stages write to it, and other runs share it
+        return copy(cast(GivenOccasions, occasions))  # stages write to it, and other runs share it
 
 
 class _SharedDrawChoice(Choice):
     """One draw from the mixed probabilities, so that a small change of weights moves few choices."""
 
     def values(self, block: Block) -> list[Values]:
-        values, held = super().values(block), cast(Visits, block).held
+        values, held = super().values(block), cast(GivenOccasions, block).held
         if held is None:
             return values
         return [[*values[0], Table(held, np.arange(len(block), dtype=np.int32))], *values[1:]]
 
     def shop(self, block: Block) -> Block:
-        assert isinstance(block, Visits) and block.probabilities is not None
+        assert isinstance(block, GivenOccasions) and block.probabilities is not None
         buying = slice(None) if block.idle is None else np.flatnonzero(~block.idle)
         odds, keys = np.log(np.maximum(block.probabilities[buying], np.float32(TINY))), block.key[buying]
         block.chosen = np.full(len(block), NOTHING, np.int32)
@@ -72,7 +72,7 @@ class _SharedDrawChoice(Choice):
 @dataclass(frozen=True)
 class WeeklySales:
     market: Market  # without history
-    days: dict[int, list[Visits]]
+    days: dict[int, list[GivenOccasions]]
     actual: np.ndarray  # (weeks, products)
     runs: int = 2  # for each candidate whose appeal is solved for
 
@@ -89,7 +89,7 @@ class WeeklySales:
         stages = stages_of(market, _SharedDrawChoice(market, terms, rule))
         shelves = _GivenShelves(market, market.timeline)
         stages.replace(arrivals=_GivenArrivals(self.days), shelves=shelves, metrics=None, sales=log)
-        expected = ExpectedSales(stages, len(self.actual) + 1, lambda block: cast(Visits, block).week)
+        expected = ExpectedSales(stages, len(self.actual) + 1, lambda block: cast(GivenOccasions, block).week)
         with using(workers=1):
             for day in self.days:
                 stages.run_day(day)

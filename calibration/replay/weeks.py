@@ -1,22 +1,16 @@
-"""Sales totals as arrays of weeks by products, and a made-up population that shops those weeks' shelves."""
+"""Sales totals as arrays of weeks by products, and a made-up market for them."""
 
 import numpy as np
 import pandas as pd
 
 from abm.io.documents import Document
-from abm.market import Market
-from abm.runtime.draws import stream, uniform
 from abm.runtime.errors import InputError
-from abm.state.occasions import occasion_keys
-from abm.state.shelf import Shelf
 from calibration.data import Dataset
-from calibration.fitting.free_run import BURN_IN, Visits, WeeklySales
 from calibration.job import Job
 from calibration.replay.amounts import as_counts, totals_unit
 from calibration.replay.panel import DEFAULT_FRACTION, MAX_DAYS, REGULAR_QUANTILE
 
 PURCHASE_RATE = 0.25  # a week: totals cannot tell how often one customer buys
-BURN_IN_WEEKS = 16
 LEAST_WEEKS = 8
 SURELY_SELLS = 8  # units a week: such a product sells nothing only when it is off the shelf
 MOST_UNSEEN = 0.1  # of the weeks without a price, for a product's price moves to count
@@ -119,27 +113,3 @@ class Weeks:
             "network": job.network.model_dump(exclude_unset=True) if job.network else {"kind": "none"},
             "scales": {"price": "product"} | job.scales.model_dump(exclude_unset=True),
         }
-
-    def shopped_by(self, market: Market, weeks: range) -> WeeklySales:
-        """Purchases fall on Thursdays. Habits form in a burn-in, at the training weeks' average shelf.
-
-        Everyone's probabilities count each week, so that who happens to buy adds no noise to the shares.
-        """
-        population, days = market.population, {}
-        consumer, zeros = np.arange(len(population), dtype=np.int32), np.zeros(len(population), np.int32)
-        before = slice(self.training)
-        average = np.exp(np.log(self.price[before]).mean(axis=0)), self.promotion[before].mean(axis=0)
-        thursdays = (self.mondays - self.mondays[-1]).days - 4
-        for week in range(weeks.start - BURN_IN_WEEKS, weeks.stop):
-            real = max(week, weeks.start)
-            price, promotion = (self.price[week], self.promotion[week]) if week == real else average
-            shelf = Shelf(self.regular[None], price[None], promotion[None], self.available[real][None])
-            luck = stream(market.scenario.seed, "week", week + BURN_IN_WEEKS)
-            key = occasion_keys(population.keys, consumer, zeros.astype(np.uint64), luck)
-            day, idle = int(thursdays[real]) - 7 * (real - week), uniform(key, "buying") >= PURCHASE_RATE
-            counted = week - weeks.start if week == real else BURN_IN
-            products = slice(0, len(self.ids))
-            days[day] = [
-                Visits(day, consumer, zeros, key, 0, products, zeros, shelf, zeros, week=counted, idle=idle)
-            ]
-        return WeeklySales(market, days, self.units[weeks.start : weeks.stop], runs=3)

@@ -8,10 +8,12 @@ from abm.market import Market
 from abm.scenario import FORMAT
 from abm.stages.demand import MAX_QUANTITY
 from abm.state.population import MAX_RATE
+from abm.terms import term_class
+from abm.terms.base import TREMBLING_HAND, plain_terms
 from calibration.export.changes import follow_changes
 from calibration.export.scenario import market_after
-from calibration.fitting.demand import Slope, incidence_response, quantity_response, trips_of
-from calibration.fitting.problem import Estimate, Problem
+from calibration.fitting.demand import DemandSlope, incidence_response, quantity_response, trips_of
+from calibration.fitting.problem import LogProblem, Solution
 from calibration.replay.panel import Panel, commonest, regular_prices
 from calibration.replay.shelves import ShelfFacts
 from calibration.replay.sightings import ENOUGH_SIGHTINGS
@@ -28,25 +30,25 @@ MAX_ATTRACTION = 1.0  # above it, promoting one product would sell more of its r
 MODEL_ERROR = 0.05  # of each coefficient, and in units of utility of each appeal
 
 
-def fit_demand(problem: Problem, estimate: Estimate) -> dict[str, Slope]:
+def fit_demand(problem: LogProblem, solution: Solution) -> dict[str, DemandSlope]:
     """The responses that the log can tell, by their names in a scenario's `demand`."""
     panel, slopes = problem.panel, {}
     if problem.job.demand is None and panel.dated:
         slopes["quantity_elasticity"] = quantity_response(panel, panel.market.catalog.price)
-        if estimate.fit.logit and (trips := trips_of(panel)) is not None:
-            document = market_after(problem, estimate.fit, panel.training)
+        if solution.fit.logit and (trips := trips_of(panel)) is not None:
+            document = market_after(problem, solution.fit, panel.training)
             market = Market(document | {"history": document["history"][:0]})
             slopes["attraction"] = incidence_response(problem.facts, market, trips)
     return {name: slope for name, slope in slopes.items() if slope}
 
 
-def present_market(problem: Problem, estimate: Estimate, slopes: dict[str, Slope]) -> Document:
+def fitted_market(problem: LogProblem, solution: Solution, slopes: dict[str, DemandSlope]) -> Document:
     panel = problem.panel
-    document = market_after(problem, estimate.fit, np.ones(len(panel), bool))
+    document = market_after(problem, solution.fit, np.ones(len(panel), bool))
     products, consumers = document["products"]["table"], document["consumers"]["table"]
     _set_prices(panel, products)
     if "appeal" in products:
-        products["appeal_error"] = _appeal_error(panel, estimate)
+        products["appeal_error"] = _appeal_error(panel, solution)
     if "store" in panel.log:
         consumers["store"] = consumers["customer"].map(commonest(panel.log, "customer", "store"))
     document["demand"] = _set_demand(panel, consumers, slopes)
@@ -54,8 +56,8 @@ def present_market(problem: Problem, estimate: Estimate, slopes: dict[str, Slope
         document["consumers"]["arrivals"] = "daily"
     if (shelves := _regular_shelves(problem.facts, products)) is not None:
         document["shelves"] = shelves
-    follow_changes(problem, estimate.fit, products)
-    document["uncertainty"] = _uncertainty(panel, estimate, slopes, list(document["behavior"]["weights"]))
+    follow_changes(problem, solution.fit, products)
+    document["uncertainty"] = _uncertainty(panel, solution, slopes, list(document["behavior"]["weights"]))
     products = document["products"]["table"] = products.dropna(axis=1, how="all")
     consumers = document["consumers"]["table"] = consumers.dropna(axis=1, how="all")
     for key in ("attributes", "categories"):
@@ -143,25 +145,29 @@ def _model_error(panel: Panel) -> float:
     return MODEL_ERROR if panel.dataset.ideal_points is None else 0.0
 
 
-def _appeal_error(panel: Panel, estimate: Estimate) -> np.ndarray:
+def _appeal_error(panel: Panel, solution: Solution) -> np.ndarray:
     """Of the fitted constants, and of the recent sales that they are tracked by."""
-    fit, variance = estimate.fit, 0 if estimate.appeal_error is None else estimate.appeal_error**2
-    age = (panel.day.max() - panel.day) / fit.settings.get("popularity_half_life", np.inf)
-    recent = np.bincount(panel.product, 0.5**age, len(panel.market.catalog))
-    return np.sqrt(
-        variance + _model_error(panel) ** 2 + fit.mean_beta.get("popularity", 0) ** 2 / (recent + 1)
-    ).round(4)
+    fit = solution.fit
+    variance = np.full(len(panel.market.catalog), _model_error(panel) ** 2)
+    if solution.appeal_error is not None:
+        variance += solution.appeal_error**2
+    for name in plain_terms(fit.names, lambda kind: kind.is_log_sales):
+        half_lives = [fit.settings[each.name] for each in term_class(name).parameters if each.half_life_of]
+        age = (panel.day.max() - panel.day) / min(half_lives, default=np.inf)
+        recent = np.bincount(panel.product, 0.5**age, len(variance))
+        variance += fit.mean_beta[name] ** 2 / (recent + 1)  # the log of a Poisson count has variance 1 / n
+    return np.sqrt(variance).round(4)
 
 
 def _shrunk(count: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """Each customer's rate, drawn toward the mean as far as their differences look like chance."""
+    """Each customer's rate, by empirical Bayes: a gamma-Poisson model whose prior is fitted by moments."""
     mean = count.sum() / max(exposure.sum(), 1e-9)
     excess = ((count - mean * exposure) ** 2 - count).sum() / max((exposure**2).sum(), 1e-9)
     prior = mean / max(excess, 1e-3 * mean**2, 1e-12)
     return (count + mean * prior) / np.maximum(exposure + prior, 1e-12)
 
 
-def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope]) -> Document:
+def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, DemandSlope]) -> Document:
     """Each customer's rates at the regular shelf, and the `demand` section."""
     size, lift = len(consumers), {name: slope.lift for name, slope in slopes.items()}
     lines = np.bincount(panel.consumer, minlength=size).astype(float)
@@ -186,14 +192,14 @@ def _set_demand(panel: Panel, consumers: pd.DataFrame, slopes: dict[str, Slope])
 
 
 def _uncertainty(
-    panel: Panel, estimate: Estimate, slopes: dict[str, Slope], weights: list[str]
+    panel: Panel, solution: Solution, slopes: dict[str, DemandSlope], weights: list[str]
 ) -> Document | None:
-    if estimate.covariance is None:
+    if solution.covariance is None:
         return None
-    terms = [name for name in weights if name != "trembling_hand"]
-    covariance = estimate.covariance.reindex(index=[*terms, *slopes], columns=[*terms, *slopes]).fillna(0)
+    terms = [name for name in weights if name != TREMBLING_HAND]
+    covariance = solution.covariance.reindex(index=[*terms, *slopes], columns=[*terms, *slopes]).fillna(0)
     covariance += np.diag(
-        (_model_error(panel) * estimate.fit.mean_beta.reindex(covariance.index).fillna(0)) ** 2
+        (_model_error(panel) * solution.fit.mean_beta.reindex(covariance.index).fillna(0)) ** 2
     )
     for name, slope in slopes.items():
         covariance.loc[name, name] = slope.error**2

@@ -1,1 +1,0 @@
-"""Fitting consumers who learn: to order logs and laboratory tasks, pooled or per person."""

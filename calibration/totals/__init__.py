@@ -1,1 +1,0 @@
-"""Calibrating on weekly sales totals, which name no customers."""
