@@ -124,7 +124,8 @@ def test_a_sweep_varies_a_stages_parameter(stages):
     assert points["value"].tolist() == pytest.approx([600, 1800], rel=0.07)
 
 
-def test_replicates_have_their_own_state_whatever_the_workers():
+def test_replicates_have_their_own_state_whatever_the_workers(monkeypatch):
+    monkeypatch.setattr("footfall.studies.runs.THREADS_PAY_FROM", 0)  # or so small a market gets one thread
     scenario = shop(["season", "stock", "firm"], steps=2)
     one, two = (footfall.run(scenario, replicates=3, workers=workers).sales for workers in (1, 2))
     pd.testing.assert_frame_equal(one, two)
