@@ -1,6 +1,7 @@
 """Worker processes, for long calls that hold the GIL. They need no main guard, and work from notebooks."""
 
 import os
+import pickle
 import signal
 from collections import deque
 from collections.abc import Callable, Generator
@@ -13,14 +14,13 @@ from threading import Lock, Thread, local
 from time import monotonic
 from typing import Any
 
-from abm.runtime.registry import Parcel, users_classes
+from abm.runtime.registry import users_classes
 
 START_SECONDS = 1.0  # about what a process takes to start
 MOST_JOINING = 7  # each holds its own copy of the libraries and the market, about 0.3 GB
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # or loky takes a large job for a leak, and restarts
 
-_NOTHING = object()
 _shared: Any = None  # in a worker: what its calls share
 
 
@@ -38,10 +38,10 @@ def _serve(lifeline: Connection, module: str) -> None:
         import_module(module)
 
 
-def _run(call: Callable[[Any], Any], parcel: Parcel | None) -> Any:
+def _run(call: Callable[[Any], Any], pickled: bytes | None) -> Any:
     global _shared
-    if parcel:
-        _shared = parcel.open()
+    if pickled:
+        _shared = pickle.loads(pickled)
     return call(_shared)
 
 
@@ -57,12 +57,16 @@ class Processes:
         self._lifeline, self._held = Pipe(duplex=False)
         self._started: list[Any] = []
         self._starting = Lock()
-        self._own = local()  # a thread's worker, and the shared object that it holds
+        self._shared: object = None
+        self._pickled = pickle.dumps(None)
+        self._own = local()  # a thread's worker, and what that was last sent
         self._threads = ThreadPoolExecutor(count, "footfall", initializer=self._start)
 
     def submit(self, call: Callable[[Any], Any], shared: object = None) -> Future:
         """`call(shared)`. A worker is sent `shared` only when it differs from that of its last call."""
-        return self._threads.submit(self._call, call, shared)
+        if shared is not self._shared:  # pickled on this thread, which may go on to fill its caches
+            self._shared, self._pickled = shared, pickle.dumps(shared)
+        return self._threads.submit(self._call, call, self._pickled)
 
     def _start(self) -> None:
         from loky import ProcessPoolExecutor
@@ -74,20 +78,20 @@ class Processes:
                 arguments = self._lifeline, self._preload
                 worker = ProcessPoolExecutor(1, initializer=_serve, initargs=arguments, env=_ENVIRONMENT)
                 self._started.append(worker)
-                self._own.worker, self._own.shared = worker, _NOTHING
+                self._own.worker, self._own.sent = worker, None
                 ready = worker.submit(int)
             ready.result()
 
-    def _call(self, call: Callable[[Any], Any], shared: object) -> Any:
+    def _call(self, call: Callable[[Any], Any], pickled: bytes) -> Any:
         own = self._own
-        parcel = None if own.shared is shared else Parcel(shared)
-        own.shared = _NOTHING  # until it is known to have arrived
+        news = None if own.sent is pickled else pickled
+        own.sent = None  # until it is known to have arrived
         try:
-            result = own.worker.submit(_run, call, parcel).result()
+            result = own.worker.submit(_run, call, news).result()
         except BrokenExecutor:
             self._start()
             raise ChildProcessError("its process died, perhaps for lack of memory") from None
-        own.shared = shared
+        own.sent = pickled
         return result
 
     def close(self) -> None:

@@ -120,7 +120,7 @@ def test_names_stay_text(command, jars, arguments):
 def test_the_network_is_exported_when_a_term_reads_it(term, exported, tmp_path):
     market = {
         "products": {"generate": 3},
-        "world": {"kind": "gaussian"},
+        "world": {"outcomes": "gaussian"},
         "consumers": {"count": 40},
         "steps": 1,
     }

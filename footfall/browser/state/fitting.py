@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-import footfall
 from abm.io.documents import Document, as_files, parse_yaml, read_document
 from abm.io.schema import confined_to
 from abm.runtime.errors import InputError
@@ -17,14 +16,15 @@ from calibration.data import DataSpec, draft_job, load_dataset, load_source
 from calibration.data.draft import recognise
 from calibration.data.spec import LOGS, SIDE_TABLES
 from calibration.data.spellings import ROLES
-from footfall.api.calibrate import load_job
+from footfall.api.calibrate import calibrate, load_job
 from footfall.api.command import is_yaml
+from footfall.api.run import run
 from footfall.browser.state.transfers import Uploads, zipped, zipped_tables
 from footfall.browser.state.work import Work, number
 from footfall.examples import examples_folder
 from footfall.formats import counted
 from footfall.reports.calibration.batch import Batch
-from footfall.reports.output import Report, Result, Section, Table
+from footfall.reports.output import Report, Result, Section, Table, load_result
 from footfall.reports.output.manifest import MANIFEST
 
 SIMULATED = "A simulated grocery log"
@@ -89,7 +89,7 @@ class Fitting(Work):
         def take() -> None:
             if name == SIMULATED:
                 folder, few = Path(mkdtemp(dir=self.scratch)), {"consumers.count": 1500}
-                footfall.run(examples_folder() / "grocery.yaml", transactions=True, overrides=few, out=folder)
+                run(examples_folder() / "grocery.yaml", transactions=True, overrides=few, out=folder)
             job = folder / "job.yaml" if name == SIMULATED else example_jobs()[name]
             self.example, self.tables, self._job_file = name, {}, None
             self._start(read_document(load_job(job)))
@@ -213,7 +213,7 @@ class Fitting(Work):
             if self.holdout.strip():
                 job = job | {"holdout": {"fraction": number("holdout", self.holdout, 0, 90) / 100}}
             job = read_document(load_job(job))
-            result = footfall.calibrate(job)
+            result = calibrate(job)
             if isinstance(result, Batch):  # its report links to those of its jobs
                 self._list_saved(result.save(mkdtemp(dir=self.scratch)))
                 self.outcome = self.outcome and replace(self.outcome, job=job)
@@ -240,7 +240,7 @@ class Fitting(Work):
 
     def _show_saved(self, saved: dict[str, Path], name: str) -> None:
         folder, scenario = saved[name], None
-        result = footfall.load_result(folder)
+        result = load_result(folder)
         if (folder / "scenario.yaml").is_file():
             with confined_to(folder):
                 scenario = load_scenario(folder / "scenario.yaml")

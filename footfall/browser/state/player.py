@@ -7,7 +7,6 @@ from time import monotonic, sleep
 
 import numpy as np
 
-import footfall
 from abm.io.documents import as_files
 from abm.io.schema import confined_to
 from abm.market import Market
@@ -15,6 +14,7 @@ from abm.runtime.errors import InputError
 from abm.runtime.progress import report_progress
 from abm.scenario import Scenario, load_scenario
 from footfall.api.command import is_yaml
+from footfall.api.run import run
 from footfall.browser.state.sample import Sample
 from footfall.browser.state.scene import Frame, Scene, groupings
 from footfall.browser.state.sliders import with_settings
@@ -208,9 +208,7 @@ class Player(Work):
         self.offer("scenario.zip", lambda: zipped(as_files(self.scenario, "scenario.yaml")))
 
     def download_tables(self) -> None:
-        self.offer("tables.zip", lambda: zipped_tables(footfall.run(self.scenario)))
+        self.offer("tables.zip", lambda: zipped_tables(run(self.scenario)))
 
     def download_report(self) -> None:
-        self.offer(
-            "report.html", lambda: footfall.run(self.scenario).report(dict(self.colors)).html().encode()
-        )
+        self.offer("report.html", lambda: run(self.scenario).report(dict(self.colors)).html().encode())

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import yaml
 
-import footfall
 from abm.events.prices import MAX_RISE
 from abm.io.documents import Document, as_files
 from abm.market import Market
 from abm.scenario import Scenario, load_scenario
+from footfall.api.compare import compare
+from footfall.api.elasticities import elasticities
 from footfall.browser.state.player import Player
 from footfall.browser.state.transfers import Files, zipped, zipped_tables
 from footfall.browser.state.work import FieldError, Work, number
@@ -169,7 +170,7 @@ class WhatIf(Work):
         if self.runs.strip():
             options["replicates"] = int(number("runs", self.runs, 2, 1000, whole=True))
         changes = {"name": "; ".join(describe(event, base.step) for event in events), "events": events}
-        result = footfall.compare(base, load_scenario({"extends": base, **changes}), **options)
+        result = compare(base, load_scenario({"extends": base, **changes}), **options)
         command = "footfall compare base.yaml what_if.yaml" + "".join(
             f" --{k} {v}" for k, v in options.items()
         )
@@ -186,7 +187,7 @@ class WhatIf(Work):
     def _elasticities(self) -> None:
         typed, (market, base), known = self.elasticity, self._markets(), self.answers.get("elasticities")
         if not known or known.market is not market or typed != self._measured:
-            self._answer("elasticities", footfall.elasticities(base), market, as_files(base, "base.yaml"))
+            self._answer("elasticities", elasticities(base), market, as_files(base, "base.yaml"))
             self._measured = typed
 
     def _answer(self, question: str, result: Result, market: Scenario, files: Files) -> None:
