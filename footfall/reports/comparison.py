@@ -8,7 +8,7 @@ from abm.market import Market
 from footfall.formats import counted, decimals, words
 from footfall.reports import charts
 from footfall.reports.notes import cautions, cost_notes, fixed_market_note, gap_sentences, why_inert
-from footfall.reports.output import Block, KeyFigure, Result, Section, Table
+from footfall.reports.output import Block, KeyFigure, Result, Section, TextTable
 from footfall.reports.wording import (
     change_figure,
     change_text,
@@ -185,9 +185,9 @@ class Comparison(Result):
             for row in rows.head(0 if others else 4).to_dict("records")
         ]
 
-    def brief(self) -> Table | None:
+    def brief(self) -> TextTable | None:
         rows = pd.concat(map(self._headline, self.variants))
-        return Table(readable_changes(rows, "variant", "of"), max_rows=30) if len(rows) else None
+        return TextTable(readable_changes(rows, "variant", "of"), max_rows=30) if len(rows) else None
 
     def sections(self) -> list[Section]:
         if (brief := self.brief()) is None:
@@ -252,18 +252,18 @@ class Comparison(Result):
         blocks: list[Block] = [
             pictures,
             timeline,
-            Table(self.base.catalog.named(products), formats, "By product", 25),
+            TextTable(self.base.catalog.named(products), formats, "By product", 25),
         ]
         if self.metrics is not None:
             metrics = readable_changes(pick(self.metrics, variant=variant), "segment", measure="metric")
             blocks.insert(
-                0, Table(metrics, caption=f"Means over the {step}s, or the last {step} where cumulative")
+                0, TextTable(metrics, caption=f"Means over the {step}s, or the last {step} where cumulative")
             )
         brands = pick(rows, level="brand", segment=EVERYONE)
         leaders = pick(brands, measure="units").set_index("name")["change"].abs().nlargest(5).index
         if len(leaders):
             brands = brands.set_index("name").loc[leaders].rename_axis("brand").reset_index()
-            blocks.append(Table(readable_changes(brands, "brand"), caption="The brands that move most"))
+            blocks.append(TextTable(readable_changes(brands, "brand"), caption="The brands that move most"))
         segments = pick(rows, level="role", name="changed") if len(sources) else pick(rows, level="market")
         caption = f"{'The changed products' if len(sources) else 'The whole market'}, by segment"
-        return [*blocks, Table(readable_changes(segments, "segment"), caption=caption)]
+        return [*blocks, TextTable(readable_changes(segments, "segment"), caption=caption)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from footfall.reports import charts
-from footfall.reports.output import Block, KeyFigure, Result, Section, Table
+from footfall.reports.output import Block, KeyFigure, Result, Section, TextTable
 from footfall.studies.diagnostics.estimates import Estimate, Findings
 from footfall.studies.diagnostics.published import SIGNATURES, Signature, Topic
 
@@ -135,7 +135,7 @@ class Diagnosis(Result):
     def key_figures(self) -> list[KeyFigure]:
         return [KeyFigure(n.title(), f"{self.summary[n]:,}") for n in ("orders", "customers", "restaurants")]
 
-    def brief(self) -> Table:
+    def brief(self) -> TextTable:
         """Effects that can be set against the paper come first."""
         shown = self.signatures.sort_values("direction", key=pd.isna, kind="stable")
         return _table(shown[["signature", "value", "low", "high", "published", "direction"]], max_rows=12)
@@ -157,7 +157,9 @@ class Diagnosis(Result):
             'uncertainty-driven exploration in real-world consumer choice". Low and high bound a 95% '
             "interval, and an effect is unclear when that includes zero. These are associations, not causes."
         )
-        imported = [] if self.ledger is None else [self.import_note, Table(self.ledger, caption="Rows read")]
+        imported = (
+            [] if self.ledger is None else [self.import_note, TextTable(self.ledger, caption="Rows read")]
+        )
         return [*sections, Section("Method", [method, *imported])]
 
     def _pictures(self, topic: Topic) -> list[Block]:
@@ -268,8 +270,8 @@ def _direction(signature: Signature, estimate: Estimate) -> str | None:
     return SAME if estimate.value * signature.published > 0 else OPPOSITE
 
 
-def _table(rows: pd.DataFrame, max_rows: int = 50) -> Table:
-    return Table(rows, dict.fromkeys(rows.select_dtypes(float), ".3f"), max_rows=max_rows)
+def _table(rows: pd.DataFrame, max_rows: int = 50) -> TextTable:
+    return TextTable(rows, dict.fromkeys(rows.select_dtypes(float), ".3f"), max_rows=max_rows)
 
 
 def _curve_chart(rows: pd.DataFrame, title: str, x: Axis, y: Axis) -> charts.Chart:

@@ -7,7 +7,7 @@ import pandas as pd
 from footfall.formats import counted, decimals, some_of
 from footfall.reports import charts
 from footfall.reports.notes import Advised, fixed_market_note, gap_sentences
-from footfall.reports.output import KeyFigure, Result, Section, Table
+from footfall.reports.output import KeyFigure, Result, Section, TextTable
 from footfall.studies.elasticity import NOTHING, PriceEffects
 from footfall.studies.intervals import is_uncertain
 
@@ -75,11 +75,11 @@ class Elasticities(Result):
         labels = {"own_elasticity": "Own-price elasticity", "category_elasticity": "Category elasticity"}
         return [KeyFigure(label, *self._text(name)) for name, label in labels.items() if name in self.summary]
 
-    def brief(self, rows: int = 12) -> Table:
+    def brief(self, rows: int = 12) -> TextTable:
         own = self.own.drop(columns=["low", "high"]) if self.own["low"].equals(self.own["high"]) else self.own
         own = own if self._answered else own.drop(columns="elasticity")
         formats = dict.fromkeys(["elasticity", "low", "high"], "z.2f") | {"diverted": ".0%"}
-        return Table(own, formats | {"units": f",.{decimals(own['units'].median(), 3)}f"}, max_rows=rows)
+        return TextTable(own, formats | {"units": f",.{decimals(own['units'].median(), 3)}f"}, max_rows=rows)
 
     def heat_map(self, most: int = 12) -> charts.Chart:
         """The best sellers' own and cross elasticities."""

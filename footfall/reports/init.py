@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from footfall.reports.output import Result, Table
+from footfall.reports.output import Result, TextTable
 
 
 class Examples(Result):
@@ -36,5 +36,5 @@ class DraftedJob(Result):
         when = "Settle that in the job, then run" if self.to_do else "Check the columns below, then run"
         return [*self.notes, *self.to_do, f"{when}: footfall calibrate {shlex.quote(str(self.job))}"]
 
-    def brief(self) -> Table:
-        return Table(self.columns)
+    def brief(self) -> TextTable:
+        return TextTable(self.columns)

@@ -12,7 +12,7 @@ from footfall.formats import counted, some_of
 from footfall.reports import charts
 from footfall.reports.comparison import Comparison
 from footfall.reports.notes import gap_sentences
-from footfall.reports.output import KeyFigure, Result, Section, Table, write_files
+from footfall.reports.output import KeyFigure, Result, Section, TextTable, write_files
 from footfall.reports.output.table import readable
 from footfall.reports.wording import (
     change_figure,
@@ -156,9 +156,9 @@ class Optimum(Result):
             change_figure("Gain", summary, objective),
         ]
 
-    def brief(self, rows: int = 30) -> Table:
+    def brief(self, rows: int = 30) -> TextTable:
         shown = {column: self.decisions[column].map(_setting) for column in ("today", "best")}
-        return Table(self.decisions.assign(**shown), max_rows=rows)
+        return TextTable(self.decisions.assign(**shown), max_rows=rows)
 
     def sections(self) -> list[Section]:
         label = f"Best {self.summary['objective']} so far"
@@ -168,7 +168,7 @@ class Optimum(Result):
         return [
             Section(
                 "The plan",
-                [self.brief(50), Table(readable_changes(self.outcome), caption=f"For {self.subject}")],
+                [self.brief(50), TextTable(readable_changes(self.outcome), caption=f"For {self.subject}")],
             ),
             Section("Against today", self.comparison.details("best")),
             Section("The search", [curve]),

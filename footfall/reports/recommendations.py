@@ -4,7 +4,7 @@ import pandas as pd
 
 from footfall.formats import price_format, some_of, words
 from footfall.reports import charts
-from footfall.reports.output import Result, Section, Table
+from footfall.reports.output import Result, Section, TextTable
 
 MOST_REASONS = 5
 
@@ -34,14 +34,14 @@ class Recommendations(Result):
         unknown = self.summary["unknown"]
         return [*[f"Not in this market, and so treated as new: {some_of(unknown)}."] * bool(unknown), answer]
 
-    def brief(self, rows: int = 20) -> Table:
+    def brief(self, rows: int = 20) -> TextTable:
         shown = self.recommendations
         reasons = list(shown[self.terms].head(rows).abs().mean().nlargest(MOST_REASONS).index)
         formats = {
             "probability": ".1%",
             "shelf_price": price_format(shown["shelf_price"].head(rows).min()),
         } | dict.fromkeys(reasons, "+z.2f")
-        return Table(shown.drop(columns=self.terms).join(shown[reasons]), formats, max_rows=rows)
+        return TextTable(shown.drop(columns=self.terms).join(shown[reasons]), formats, max_rows=rows)
 
     def sections(self) -> list[Section]:
         if self.summary["customers"] > 1:

@@ -9,7 +9,7 @@ from abm.market import Market
 from footfall.formats import amount_format, counted, some_of
 from footfall.reports import charts
 from footfall.reports.notes import fixed_market_note
-from footfall.reports.output import KeyFigure, Result, Section, Table, write_files
+from footfall.reports.output import KeyFigure, Result, Section, TextTable, write_files
 from footfall.reports.wording import event_marks, span
 from footfall.studies.export import calibration_files
 from footfall.studies.runs import pick
@@ -64,11 +64,11 @@ class Simulation(Result):
             for name in names
         ]
 
-    def brief(self, rows: int = 12) -> Table:
+    def brief(self, rows: int = 12) -> TextTable:
         amounts = self.totals.head(rows).filter(["units", "revenue", "margin"]).abs()
         typical = amounts[amounts > 0].median()
         formats = {"share": ".1%"} | {name: amount_format(size) for name, size in typical.items()}
-        return Table(
+        return TextTable(
             self.totals.drop(columns=["purchases"] + ["revenue"] * (not self.summary["revenue"])),
             formats,
             max_rows=rows,

@@ -7,7 +7,7 @@ import pandas as pd
 from footfall.formats import counted, decimals, words
 from footfall.reports import charts
 from footfall.reports.notes import cost_notes, fixed_market_note, gap_sentences, nothing_responds_to
-from footfall.reports.output import Block, Result, Section, Table
+from footfall.reports.output import Block, Result, Section, TextTable
 from footfall.reports.output.table import readable
 from footfall.reports.wording import level_text
 from footfall.studies.intervals import is_uncertain
@@ -90,16 +90,16 @@ class Sweep(Result):
             f"{extent}{ends[0]} to {ends[1]}.",
         ]
 
-    def brief(self) -> Table | None:
+    def brief(self) -> TextTable | None:
         return self._table(12) if self.summary["answered"] else None
 
-    def _table(self, rows: int) -> Table:
+    def _table(self, rows: int) -> TextTable:
         table = self._leading().drop(columns=["point", "measure"], errors="ignore").dropna(axis=1, how="all")
         formats = dict.fromkeys(self.summary["keys"], "g")
         if self.sensitivity is None:
             digits = decimals(table["value"].abs().max(), 3)
             formats |= dict.fromkeys([self.summary["measure"], "low", "high"], f",.{digits}f")
-        return Table(table.rename(columns={"value": self.summary["measure"]}), formats, max_rows=rows)
+        return TextTable(table.rename(columns={"value": self.summary["measure"]}), formats, max_rows=rows)
 
     def _chart(self, name: str) -> charts.Chart:
         label, keys = words(name).capitalize(), self.summary["keys"]

@@ -24,7 +24,7 @@ from footfall.browser.state.work import Work, number
 from footfall.examples import examples_folder
 from footfall.formats import counted
 from footfall.reports.calibration.batch import Batch
-from footfall.reports.output import Report, Result, Section, Table, load_result
+from footfall.reports.output import Report, Result, Section, TextTable, load_result
 from footfall.reports.output.manifest import MANIFEST
 
 SIMULATED = "A simulated grocery log"
@@ -179,12 +179,12 @@ class Fitting(Work):
         counts = [f"{kept[noun].nunique():,} {noun}s" for noun in ("customer", "product") if noun in kept]
         dates = kept.select_dtypes("datetime").iloc[:, :1].stack()
         period = f", from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}" if len(dates) else ""
-        ledger = Table(dataset.ledger, dict.fromkeys(["units", "revenue"], ",.0f"))
+        ledger = TextTable(dataset.ledger, dict.fromkeys(["units", "revenue"], ",.0f"))
         sections = [
             Section(
                 "The ledger", ["Each row that was read is either kept, or left out for a reason.", ledger]
             ),
-            Section("The rows as they were understood", [Table(kept, max_rows=PREVIEW_ROWS)]),
+            Section("The rows as they were understood", [TextTable(kept, max_rows=PREVIEW_ROWS)]),
         ]
         lead = [f"{len(kept):,} rows are kept, with {' and '.join(counts)}{period}."]
         lead += [*dataset.warnings, *dataset.notes]

@@ -13,7 +13,7 @@ from abm.runtime.errors import InputError, suggest
 from footfall.formats import counted, some_of
 from footfall.reports import charts
 from footfall.reports.calibration.verdict import cautions, is_missized
-from footfall.reports.output import Block, KeyFigure, Result, Section, Table, load_result
+from footfall.reports.output import Block, KeyFigure, Result, Section, TextTable, load_result
 
 JOBS = "jobs"  # the subfolder that holds a folder per job
 MOST_CHARTED, MOST_TOLD, MOST_ROWS = 15, 10, 2000
@@ -162,8 +162,8 @@ class Batch(Result):
         status = ["status"] if self.summary["failed"] else []
         return self.comparison[["job", *status, *SCORES]].dropna(axis=1, how="all")
 
-    def brief(self) -> Table:
-        return Table(self._shown(), SCORES, max_rows=40)
+    def brief(self) -> TextTable:
+        return TextTable(self._shown(), SCORES, max_rows=40)
 
     def sections(self) -> list[Section]:
         table = self.comparison
@@ -176,23 +176,25 @@ class Batch(Result):
         if done.any():
             caption = "Means over the categories that every model finished."
             parts["The models"] = [
-                Table(self.models.dropna(axis=1, how="all"), SCORES, caption),
+                TextTable(self.models.dropna(axis=1, how="all"), SCORES, caption),
                 *_charts(table[done]),
             ]
         parts["Each job"] = [
             "Scores are on held-out data. A baseline is the best simple rule on the same purchases, and the "
             "naive forecast repeats the last 13 weeks' shares. Each job's name opens its own report.",
-            Table(self._shown(), SCORES, max_rows=MOST_ROWS, links=links),
+            TextTable(self._shown(), SCORES, max_rows=MOST_ROWS, links=links),
         ]
         if len(self.weights.columns) > 1:
             formats = dict.fromkeys(self.weights.columns[1:], ".2f")
             parts["Fitted weights"] = [
-                Table(self.weights, formats, max_rows=MOST_ROWS, links=[*filter(None, links)])
+                TextTable(self.weights, formats, max_rows=MOST_ROWS, links=[*filter(None, links)])
             ]
         if len(warnings := self._warnings()):
-            parts["Warnings"] = [Table(warnings, max_rows=MOST_ROWS)]
+            parts["Warnings"] = [TextTable(warnings, max_rows=MOST_ROWS)]
         if not done.all():
-            parts["What failed"] = [Table(table.loc[~done, ["job", "status", "problem"]], max_rows=MOST_ROWS)]
+            parts["What failed"] = [
+                TextTable(table.loc[~done, ["job", "status", "problem"]], max_rows=MOST_ROWS)
+            ]
         return [Section(title, blocks) for title, blocks in parts.items()]
 
 

@@ -13,7 +13,7 @@ from calibration.validation.findings import Compared
 from footfall.reports.calibration.sections import data_blocks
 from footfall.reports.calibration.verdict import cautions, declared
 from footfall.reports.charts import bars
-from footfall.reports.output import KeyFigure, Result, Section, Table, write_files
+from footfall.reports.output import KeyFigure, Result, Section, TextTable, write_files
 
 _LOSSES = ["log_loss", "standard_error", "behind_best", "behind_best_error"]
 _FORMATS = dict.fromkeys(_LOSSES, ".4f") | dict.fromkeys(["pseudo_r2", "r2_against_average"], ".3f")
@@ -116,7 +116,7 @@ class ModelComparison(Result):
     def sections(self) -> Sequence[Section]:
         axis = "Pseudo-R² on held-out choices"
         chart = bars(self.models, "model", "pseudo_r2", value_title=axis, value_format=".2f")
-        table = Table(self.models, _FORMATS | {"hit_rate": ".1%"})
+        table = TextTable(self.models, _FORMATS | {"hit_rate": ".1%"})
         ends = (
             "The median over people, with the quartiles. people.csv has each person's."
             if self.summary["per_person"]
@@ -125,14 +125,16 @@ class ModelComparison(Result):
         units = "Terms are coefficients of utility; copying and the trembling hand are chances."
         return [
             Section("Models", [*([chart] if len(self.models) > 1 else []), table, _MEASURES]),
-            Section("Estimates", [f"{ends} {units}", Table(self.estimates, max_rows=200)]),
+            Section("Estimates", [f"{ends} {units}", TextTable(self.estimates, max_rows=200)]),
             Section(
                 "Data and notes", data_blocks(self.summary, self.ledger[["reason", "rows"]], self.side_ledger)
             ),
         ]
 
-    def brief(self) -> Table:
-        return Table(self.models[["model", "log_loss", "standard_error", "pseudo_r2", "winner"]], _FORMATS)
+    def brief(self) -> TextTable:
+        return TextTable(
+            self.models[["model", "log_loss", "standard_error", "pseudo_r2", "winner"]], _FORMATS
+        )
 
     def write_extras(self, folder: Path) -> None:
         if self.scenario is not None:

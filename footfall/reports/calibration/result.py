@@ -15,7 +15,7 @@ from calibration.objectives.statistics import Z_90
 from calibration.validation.evidence import Verdict
 from calibration.validation.findings import Calibrated
 from footfall.reports.calibration import sections, verdict
-from footfall.reports.output import KeyFigure, Result, Section, Table, write_files
+from footfall.reports.output import KeyFigure, Result, Section, TextTable, write_files
 
 
 class Calibration(Result):
@@ -74,9 +74,9 @@ class Calibration(Result):
     def sections(self) -> Sequence[Section]:
         return sections.of(self)
 
-    def brief(self) -> Table:
+    def brief(self) -> TextTable:
         if self.scores is None:
-            return Table(self.weights[["term", "weight", "coefficient", "verdict"]], max_rows=30)
+            return TextTable(self.weights[["term", "weight", "coefficient", "verdict"]], max_rows=30)
         return sections.score_table(self.scores[self.scores["kind"] == "all"].drop(columns="kind"))
 
     def write_extras(self, folder: Path) -> None:

@@ -10,7 +10,7 @@ from abm.terms import declared_parameters, meaning
 from calibration.validation.customers import HABITUAL, LEAST_PURCHASES
 from footfall.reports import charts
 from footfall.reports.calibration.verdict import BASELINES, Summary, sizes
-from footfall.reports.output import Section, Table
+from footfall.reports.output import Section, TextTable
 
 if TYPE_CHECKING:
     from footfall.reports.calibration.result import Calibration
@@ -38,9 +38,9 @@ def of(result: "Calibration") -> list[Section]:
     return [Section(title, blocks) for title, part in parts.items() if (blocks := part(result))]
 
 
-def score_table(scores: pd.DataFrame) -> Table:
+def score_table(scores: pd.DataFrame) -> TextTable:
     named = scores.assign(model=scores["model"].str.replace("_", " "))
-    return Table(named, {"hit_rate": ".1%", "top_5": ".1%", "log_loss": ".3f"})
+    return TextTable(named, {"hit_rate": ".1%", "top_5": ".1%", "log_loss": ".3f"})
 
 
 def _micro(result: "Calibration") -> list[Any]:
@@ -112,7 +112,7 @@ def _macro(result: "Calibration") -> list[Any]:
             "Penetration is the share of buyers who bought it; repeat rate, the share of those who did "
             "so again."
         )
-        blocks.append(Table(reach, dict.fromkeys(reach.columns[1:], ".1%"), caption))
+        blocks.append(TextTable(reach, dict.fromkeys(reach.columns[1:], ".1%"), caption))
     return blocks
 
 
@@ -142,7 +142,7 @@ def _weights(result: "Calibration") -> list[Any]:
     blocks: list[Any] = [
         " ".join(facts),
         charts.bars(weights.dropna(subset="weight"), "term", "weight", value_title="Weight", **bounds),
-        Table(filled, dict.fromkeys(weights.columns[1:-1], ".3f")),
+        TextTable(filled, dict.fromkeys(weights.columns[1:-1], ".3f")),
     ]
     families = weights["term"].str.partition(":")[0].drop_duplicates()
     meanings = families.map(meaning).str.replace("`", "")
@@ -176,7 +176,7 @@ def _weights(result: "Calibration") -> list[Any]:
     if result.segments is not None:
         table = result.segments.set_index("segment").T.add_prefix("segment ")
         caption = "Latent segments: their shares and coefficients."
-        blocks.append(Table(table.reset_index(names="term"), dict.fromkeys(table, ".2f"), caption))
+        blocks.append(TextTable(table.reset_index(names="term"), dict.fromkeys(table, ".2f"), caption))
     return blocks
 
 
@@ -255,7 +255,7 @@ def _customers(result: "Calibration") -> list[Any]:
         )
         blocks += [
             apart,
-            Table(traits, caption="Means by group. A z beyond ±3 is unlikely to be chance.", max_rows=8),
+            TextTable(traits, caption="Means by group. A z beyond ±3 is unlikely to be chance.", max_rows=8),
         ]
     if len(triggers := result.switch_triggers):
         blocks.append(
@@ -295,7 +295,7 @@ def _search(result: "Calibration") -> list[Any]:
     if result.trials is None:
         return [text, curve]
     caption = "Settings tried on the last quarter of the training period."
-    return [text, curve, Table(result.trials, {"value": "g", "validation_log_loss": ".4f"}, caption)]
+    return [text, curve, TextTable(result.trials, {"value": "g", "validation_log_loss": ".4f"}, caption)]
 
 
 def _data(result: "Calibration") -> list[Any]:
@@ -304,7 +304,7 @@ def _data(result: "Calibration") -> list[Any]:
 
 def data_blocks(summary: Summary, ledger: pd.DataFrame, side_ledger: pd.DataFrame | None) -> list[Any]:
     blocks: list[Any] = [sizes(summary)] if "size_check" in summary else []
-    blocks.append(Table(ledger, caption="The rows below the first add up to it."))
+    blocks.append(TextTable(ledger, caption="The rows below the first add up to it."))
     if side_ledger is not None:
-        blocks.append(Table(side_ledger, caption="The same account of the other tables."))
+        blocks.append(TextTable(side_ledger, caption="The same account of the other tables."))
     return [*blocks, *summary["notes"]]

@@ -5,7 +5,7 @@ from footfall.reports.output.manifest import Provenance
 from footfall.reports.output.report import Block, KeyFigure, Report, Section
 from footfall.reports.output.result import Result, write_files
 from footfall.reports.output.saved import load_result
-from footfall.reports.output.table import Table
+from footfall.reports.output.table import TextTable
 
 __all__ = [
     "Block",
@@ -14,7 +14,7 @@ __all__ = [
     "Report",
     "Result",
     "Section",
-    "Table",
+    "TextTable",
     "claim_folder",
     "load_result",
     "write_files",

@@ -11,9 +11,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from footfall.reports.charts import CONFIG, Chart
-from footfall.reports.output.table import Table
+from footfall.reports.output.table import TextTable
 
-Block: TypeAlias = str | Table | pd.DataFrame | Chart | Sequence[Chart]
+Block: TypeAlias = str | TextTable | pd.DataFrame | Chart | Sequence[Chart]
 """A paragraph, a table, a chart, or a list of charts that stand side by side."""
 
 
@@ -53,8 +53,8 @@ class Report:
 def _laid_out(block: Block) -> tuple[str, Any]:
     if isinstance(block, str):
         return "text", block
-    if isinstance(block, Table | pd.DataFrame):
-        return "table", Table.of(block)
+    if isinstance(block, TextTable | pd.DataFrame):
+        return "table", TextTable.of(block)
     return "charts", [_captioned(chart) for chart in ([block] if isinstance(block, dict) else block)]
 
 

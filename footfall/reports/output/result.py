@@ -13,7 +13,7 @@ from footfall.reports.charts import shared_colors
 from footfall.reports.output.folder import ResultFolder, claim_folder
 from footfall.reports.output.manifest import REPORT, SUMMARY, Provenance, json_text, versions
 from footfall.reports.output.report import KeyFigure, Report, Section, render
-from footfall.reports.output.table import Table
+from footfall.reports.output.table import TextTable
 
 BRIEF_ROWS = 12
 
@@ -54,7 +54,7 @@ class Result(_Declared):
     def sections(self) -> Sequence[Section]:
         return [Section(name.replace("_", " ").capitalize(), [t]) for name, t in self.tables().items()]
 
-    def brief(self) -> Table | pd.DataFrame | None:
+    def brief(self) -> TextTable | pd.DataFrame | None:
         """The short table that ends the command and shows in a notebook."""
         return next(iter(self.tables().values()), None)
 
@@ -73,9 +73,9 @@ class Result(_Declared):
         """Not 0 when part of the work failed, as one job of a batch may."""
         return 0
 
-    def brief_table(self) -> Table | None:
+    def brief_table(self) -> TextTable | None:
         brief = self.brief()
-        return None if brief is None else Table.of(brief, BRIEF_ROWS)
+        return None if brief is None else TextTable.of(brief, BRIEF_ROWS)
 
     def report(self, colors: dict[str, str] | None = None) -> Report:
         """`colors` holds those that names already have elsewhere."""

@@ -29,7 +29,7 @@ def readable(value: Any, spec: str | None = None) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TextTable:
     """The first `max_rows` of `frame`, without its index. `formats` maps columns to specs such as ".1%"."""
 
     frame: pd.DataFrame
@@ -39,8 +39,8 @@ class Table:
     links: Sequence[str] = ()  # where each row's first cell leads, in a report
 
     @classmethod
-    def of(cls, table: "Table | pd.DataFrame", max_rows: int = 50) -> "Table":
-        return table if isinstance(table, Table) else cls(table, max_rows=max_rows)
+    def of(cls, table: "TextTable | pd.DataFrame", max_rows: int = 50) -> "TextTable":
+        return table if isinstance(table, TextTable) else cls(table, max_rows=max_rows)
 
     def headings(self) -> list[str]:
         return [str(name).replace("_", " ") for name in self.frame.columns]
