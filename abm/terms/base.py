@@ -63,10 +63,6 @@ class Term:
     takes_argument: ClassVar[bool] = False
     signed: ClassVar[bool] = False
     """Whether its weight may be negative."""
-    reads_shelf: ClassVar[bool] = True
-    """Whether its values may depend on prices, promotions or availability. False only saves time."""
-    personal: ClassVar[bool] = True
-    """Whether consumers at one shelf on one day may have different values. False only saves time."""
     stable: ClassVar[bool] = False
     """Whether it estimates something that a simulated purchase cannot change, such as taste."""
     across_customers: bool = False
@@ -122,13 +118,17 @@ class Term:
     state: ClassVar[str] = "market"
     """`consumer` if what it keeps is per consumer, so that several runs can be stepped as one population.
     `fixed` if a consumer at their own store has the same values throughout a run."""
+    reads_shelf: ClassVar[bool] = True
+    """Whether its values may depend on prices, promotions or availability."""
+    personal: ClassVar[bool] = True
+    """Whether consumers at one shelf on one day may have different values."""
     reads_rivals: ClassVar[bool] = True
     """Whether one product's value may depend on another's price or availability. With False, or without
     `reads_shelf`, elasticities have a closed form."""
 
     def __init_subclass__(cls) -> None:
-        cls.state = vars(cls).get("state", Term.state)
-        cls.reads_rivals = vars(cls).get("reads_rivals", Term.reads_rivals)
+        for shortcut in ("state", "reads_shelf", "personal", "reads_rivals"):
+            setattr(cls, shortcut, vars(cls).get(shortcut, getattr(Term, shortcut)))
         if "name" in vars(cls):
             TERMS[cls.name] = cls
 

@@ -16,7 +16,6 @@ class OwnPurchases(Term):
     """Keeps a trace and its day per consumer and product; with an argument, per level of that attribute."""
 
     takes_argument = True
-    reads_shelf: ClassVar[bool] = False
 
     @property
     def decay(self) -> float:
@@ -80,6 +79,7 @@ class Memory(OwnPurchases):
 
     name = "memory"
     state = "consumer"
+    reads_shelf = False
     parameters = (
         Parameter(
             "memory_half_life",
@@ -112,6 +112,7 @@ class Frequency(OwnPurchases):
 
     name = "frequency"
     state = "consumer"
+    reads_shelf = False
     signed = True
 
     def strength(self, entries: Entries, block: Block) -> np.ndarray:
@@ -124,6 +125,7 @@ class LastChoice(OwnPurchases):
 
     name = "last_choice"
     state = "consumer"
+    reads_shelf = False
     signed = True
 
     @classmethod
@@ -145,6 +147,7 @@ class Recency(OwnPurchases):
 
     name = "recency"
     state = "consumer"
+    reads_shelf = False
     parameters = (
         Parameter("recency_carryover", 0.6, 0.01, 0.99, "What a shopping day leaves of recency.", fit=False),
     )

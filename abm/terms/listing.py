@@ -55,7 +55,6 @@ def _for_everyone(values: np.ndarray, block: Block) -> Table:
 
 
 class _Public(Term):
-    reads_shelf = False
     across_customers = True
     learns = True
 
@@ -74,6 +73,7 @@ class Rating(_Public):
     """The public mean rating in standard units, shrunk toward 0 while it rests on few ratings."""
 
     name = "rating"
+    reads_shelf = False
     describes_listing = True
 
     def values(self, block: Block) -> Table:
@@ -84,6 +84,7 @@ class RatingCount(_Public):
     """log10(1 + the number of public ratings)."""
 
     name = "rating_count"
+    reads_shelf = False
     signed = True
 
     def values(self, block: Block) -> Table:
@@ -157,7 +158,6 @@ class Position(Term):
 
     name = "position"
     reads_position = True
-    reads_rivals = False
 
     def values(self, block: Block) -> np.ndarray:
         if block.position is None:

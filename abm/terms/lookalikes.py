@@ -18,6 +18,7 @@ class Lookalikes(Lasting):
 
     name = "lookalikes"
     state = "fixed"
+    reads_shelf = False
     takes_argument = False
 
     @classmethod

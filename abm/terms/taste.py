@@ -60,6 +60,7 @@ class Taste(Lasting):
     name = "taste"
     measures_taste = True
     state = "fixed"
+    reads_shelf = False
     parameters = (POPULARITY_HALF_LIFE,)
     popularity_half_life: float
 
@@ -84,3 +85,4 @@ class Loyalty(Lasting, Frequency):
 
     name = "loyalty"
     state = "fixed"
+    reads_shelf = False

@@ -120,9 +120,6 @@ def price_by_income():
             return -self.thrift[block.consumer, None] * np.log(block.shelf.price[block.row])
 
 
-INHERITS = pytest.mark.xfail(strict=True, reason="a subclass inherits `reads_shelf` and `personal`")
-
-
 @each_demand
 @pytest.mark.parametrize(
     "define",
@@ -131,8 +128,8 @@ INHERITS = pytest.mark.xfail(strict=True, reason="a subclass inherits `reads_she
         personal_budget,
         memory_with_a_bandwagon,
         price_against_the_cheapest,
-        pytest.param(memory_of_cheap_products, marks=INHERITS),
-        pytest.param(price_by_income, marks=INHERITS),
+        memory_of_cheap_products,
+        price_by_income,
     ],
 )
 def test_a_users_term(define, demand):
@@ -181,7 +178,6 @@ def test_the_closed_form_gives_what_changing_each_product_gives(shelf, weights, 
     assert closed.diversion["share"].tolist() == pytest.approx(slow.diversion["share"].tolist(), abs=1e-3)
 
 
-@pytest.mark.xfail(strict=True, reason="`position` declares that it ignores rivals, whose removal moves it")
 def test_diversion_on_a_platform_is_that_of_a_delisting():
     scenario = market_for("position", steps=1)
     change = footfall.compare(scenario, [{"kind": "delist", "products": ["sku3"]}]).effects
