@@ -9,7 +9,6 @@ import pandas as pd
 
 from abm.events import Promotion
 from abm.io.documents import as_files
-from abm.learning.strategies import Learner
 from abm.market import Market
 from abm.runtime.registry import users_classes
 from abm.state.catalog import HIDDEN
@@ -122,10 +121,7 @@ def calibration_files(market: Market) -> dict[str, Any]:
         home = delivery.district(np.arange(len(population)), population.local)
         tables["consumers"]["district"] = delivery.places["district"].to_numpy()[home]
     users_own = {entry for _, _, entry in users_classes()}  # which may read the network without saying so
-    beliefs = [kind.kind for kind in kinds if issubclass(kind, Learner)]
-    if users_own.intersection(kinds) or any(
-        getattr(each, "reads_network", False) for each in [*kinds, *beliefs]
-    ):
+    if users_own.intersection(kinds) or any(kind.reads_network for kind in kinds):
         tables["network"] = edge_list(market.network, population.ids)
     if any(kind.reads_ideal_points for kind in kinds) and (points := ideal_point_table(market)) is not None:
         tables["ideal_points"] = points

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from abm.market import Market
+from abm.terms import term_class
 
 CONFIDENCE = 0.9
 
 
 def is_uncertain(market: Market) -> bool:
     """Whether it has a fit's uncertainty, or a product whose appeal is only predicted."""
-    has_appeal = any(term.name == "appeal" for term in market.coefficients.terms)
+    has_appeal = any(term_class(term.name).is_appeal for term in market.coefficients.terms)
     return market.scenario.uncertainty is not None or (has_appeal and bool(market.catalog.appeal[1].any()))
 
 

@@ -46,7 +46,7 @@ def sliders_of(scenario: Scenario, segment: str | None) -> list[Slider]:
         value, (low, high) = (behavior.model_extra or {}).get(each.name, each.default), each.search_bounds
         if each.fit or high - low <= 1:
             label = term_label(each.name).replace("half life", "half-life")
-            label += " (days)" * each.description.startswith("Days")
+            label += " (days)" * bool(each.half_life_of)
             bounds = min(low, value), max(high, value)
             sliders.append(Slider(each.name, label, each.description, value, *bounds, log=each.log))
     return sliders
