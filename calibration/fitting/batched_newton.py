@@ -9,16 +9,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibration.fitting.newton import COEFFICIENT_SPREAD, Prior
+from calibration.fitting.newton import COEFFICIENT_SPREAD, FLAT, Prior
 from calibration.fitting.problem import LogProblem
+from calibration.fitting.steps import ascend
 from calibration.objectives.fit import MAX_TREMBLE, Fit
 from calibration.objectives.likelihood import gradient, line_information
 from calibration.objectives.statistics import sums_by
 from calibration.replay.recording import Chunk
 
 TOLERANCE = 0.01  # of log-likelihood
-MOST_STEPS = 60
-SHORTEST_STEP = 0.003  # of a full one
+MOST_STEPS = 60  # a budget
+ROUNDING = 1e-4  # of log-likelihood, which a step onto a bound may seem to lose
 
 
 def by_line(fit: Fit, weights: np.ndarray) -> Fit:
@@ -27,18 +28,19 @@ def by_line(fit: Fit, weights: np.ndarray) -> Fit:
 
 
 class BatchedNewton:
-    """Newton steps within bounds, for all the fits that have not yet converged."""
+    """The `Ascent` of many fits, each within its bounds by an active set."""
 
     def __init__(self, problem: LogProblem, pieces: list[tuple[Chunk, np.ndarray]], count: int) -> None:
         fit, job = problem.start, problem.job
-        self.fit, self.pieces, self.chances = fit, pieces, [*fit.mode_terms, len(fit.names)]
+        self.fit, self.pieces = fit, pieces
+        self.chances = [*fit.mode_terms, len(fit.names)]
         choices = np.bincount(np.concatenate([which for _, which in pieces]), minlength=count)
         self.low = np.tile([*Prior(signs=job.shrinkage).floors(fit.names), 0.0], (count, 1))
         self.high = np.full(self.low.shape, np.inf)
         self.high[:, self.chances] = MAX_TREMBLE
-        # So many choices cannot show that the trembling hand trembles less than once among them.
-        self.low[:, -1], self.high[:, -1] = problem.tremble_bounds(1 / (choices + 2))  # type: ignore[arg-type]
-        self.precision = np.full(self.low.shape[1], COEFFICIENT_SPREAD**-2 if job.shrinkage else 1e-8)
+        # Laplace's rule: n choices cannot show a chance below 1 / (n + 2).
+        self.low[:, -1], self.high[:, -1] = problem.tremble_bounds(1 / (choices + 2))
+        self.precision = np.full(self.low.shape[1], COEFFICIENT_SPREAD**-2 if job.shrinkage else FLAT)
 
     def _inside(self, weights: np.ndarray) -> np.ndarray:
         weights = weights.clip(self.low, self.high)
@@ -76,25 +78,28 @@ class BatchedNewton:
             move = np.linalg.solve(matrix + held, (rise * free)[..., None])[..., 0]
         return move
 
-    def from_(self, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights, active, length = self._inside(start), np.ones(len(start), bool), np.ones(len(start))
-        value, rise = self._evaluate(weights, active)
-        information = self._information(weights, active)
-        for _ in range(MOST_STEPS):
-            move = self._step(weights, rise, information) * length[:, None]
-            promised = (rise * move).sum(axis=1) / 2
-            if not (active := active & (promised > TOLERANCE * length) & (length > SHORTEST_STEP)).any():
-                break
-            # Stop at the first bound: clipping would bend a step whose parts offset each other.
-            room = np.where(move < 0, weights - self.low, self.high - weights)
-            reach = np.divide(room, np.abs(move), np.ones(move.shape), where=np.abs(move) > room).min(axis=1)
-            trial = self._inside(weights + reach[:, None] * move)
-            new_value, new_rise = self._evaluate(trial, active)
-            better = active & (new_value > value - 1e-4 * (reach < 1))
-            # Information is the costly part, so it is kept for as long as its steps deliver.
-            stale = better & (np.abs(new_value - value - promised) > 0.3 * promised)
-            weights[better], value[better], rise[better] = trial[better], new_value[better], new_rise[better]
-            if stale.any():
-                information[stale] = self._information(weights, stale)[stale]
-            length = np.where(better, np.minimum(2 * length, 1), length / 3)
-        return weights, value
+    def polish(self, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each fit's weights, and its penalised log-likelihood."""
+        count, size = start.shape
+        self.weights = self._inside(start)
+        self.value, self.rise = self._evaluate(self.weights, np.ones(count, bool))
+        self.information = np.zeros((count, size, size))
+        ascend(self, TOLERANCE, MOST_STEPS, count)
+        return self.weights, self.value
+
+    def propose(self, stale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if stale.any():
+            self.information[stale] = self._information(self.weights, stale)[stale]
+        self.move = move = self._step(self.weights, self.rise, self.information)
+        # Stop at the first bound: clipping would bend a step whose parts offset each other.
+        room = np.where(move < 0, self.weights - self.low, self.high - self.weights)
+        self.reach = np.divide(room, np.abs(move), np.ones(move.shape), where=np.abs(move) > room).min(axis=1)
+        return (self.rise * move).sum(axis=1) / 2, self.reach
+
+    def attempt(self, length: np.ndarray, trying: np.ndarray) -> np.ndarray:
+        trial = self._inside(self.weights + length[:, None] * self.move)
+        value, rise = self._evaluate(trial, trying)
+        gain = value - self.value + ROUNDING * (self.reach < 1)
+        taken = trying & (gain >= 0)
+        self.weights[taken], self.value[taken], self.rise[taken] = trial[taken], value[taken], rise[taken]
+        return gain

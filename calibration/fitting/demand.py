@@ -9,13 +9,18 @@ from abm.market import Market
 from abm.runtime.draws import uniform
 from abm.runtime.executor import using
 from abm.state.occasions import Occasions
+from calibration.fitting.newton import LONGEST_STEP
+from calibration.fitting.steps import ascend
+from calibration.objectives.statistics import clustered_error
 from calibration.replay.loop import Following, following_log
 from calibration.replay.panel import Panel
 from calibration.replay.shelves import ShelfFacts, View
 
-TRIP_CELLS = 6_000_000
-LEAST_PURCHASES = 50
-SEASON_WEEKS = 4
+TRIP_CELLS = 6_000_000  # a budget of trips x products
+LEAST_PURCHASES = 50  # a judgement
+LEAST_INFORMATION = 1e-3  # a standard error of over 30 is no estimate
+SWEEPS = 2  # over the constants, before each step
+SEASON_WEEKS = 4  # about a month
 BULK_UNITS = 20  # or the 99th percentile: larger purchases count as this, so that a few cannot set the slope
 
 
@@ -28,6 +33,35 @@ class DemandSlope:
     lift: float
 
 
+class _PoissonSlope:
+    """The `Ascent` of one slope. Each group's constant is absorbed by alternating projections."""
+
+    def __init__(self, count: np.ndarray, x: np.ndarray, groups: tuple[np.ndarray, ...]) -> None:
+        self.count, self.x, self.groups = count, x, groups
+        self.slope, self.rate = 0.0, np.ones(len(x))
+
+    def propose(self, stale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        for group in self.groups * SWEEPS:
+            self.rate *= self._per_rate(self.count, group)
+            self.x = self.x - self._per_rate(self.rate * self.x, group)
+        self.information = self.rate @ self.x**2
+        self.scores = (self.count - self.rate) * self.x
+        self._move = self.scores.sum() / max(self.information, LEAST_INFORMATION)
+        longest = LONGEST_STEP / max(np.abs(self._move * self.x).max(), LONGEST_STEP)
+        return np.array([self._move * self.scores.sum() / 2]), np.array([longest])
+
+    def _per_rate(self, values: np.ndarray, group: np.ndarray) -> np.ndarray:
+        return (np.bincount(group, values) / np.bincount(group, self.rate).clip(1e-12))[group]
+
+    def attempt(self, length: np.ndarray, trying: np.ndarray) -> np.ndarray:
+        move = length.item() * self._move
+        gain = move * self.count @ self.x - self.rate @ np.expm1(move * self.x)
+        if gain >= 0:
+            self.slope += float(move)
+            self.rate *= np.exp(move * self.x)
+        return np.array([gain])
+
+
 def rate_slope(
     count: np.ndarray, x: np.ndarray, customer: np.ndarray, week: np.ndarray
 ) -> tuple[float, float]:
@@ -35,20 +69,11 @@ def rate_slope(
 
     A busy month in which promotions happen to run then does not pass for their effect.
     """
-    groups, rate, slope = ((week - week.min()) // SEASON_WEEKS, customer), np.ones(len(x)), 0.0
-    for _ in range(40):
-        for group in groups * 2:
-            rate *= (np.bincount(group, count) / np.bincount(group, rate).clip(1e-12))[group]
-            x = x - (np.bincount(group, rate * x) / np.bincount(group, rate).clip(1e-12))[group]
-        information = rate @ x**2
-        if information < 1e-3:
-            return 0.0, np.nan
-        step = float(np.clip((count - rate) @ x / (information + 0.01), -1, 1))
-        slope, rate = slope + step, rate * np.exp(np.clip(step * x, -5, 5))
-        if abs(step) < 1e-4:
-            break
-    weekly = np.bincount(week - week.min(), (count - rate) * x)
-    return slope, float(np.sqrt(max(information, weekly @ weekly)) / information)
+    week = week - week.min()
+    ascend(fit := _PoissonSlope(count, x, (week // SEASON_WEEKS, customer)), tolerance=1e-8, steps=40)
+    if fit.information < LEAST_INFORMATION:
+        return 0.0, np.nan
+    return fit.slope, max(float(fit.information**-0.5), clustered_error(fit.scores / fit.information, week))
 
 
 def quantity_response(panel: Panel, regular: np.ndarray) -> DemandSlope | None:

@@ -115,7 +115,7 @@ def _fit_run(plan: _Plan, run: list[dict[str, float]]) -> _Best:
     for settings in run:
         fit = problem.start.with_settings(settings)
         usable = replay.update(fit.keys).fittable()
-        weights, value = BatchedNewton(problem, plan.training.on(usable, lines), plan.count).from_(weights)
+        weights, value = BatchedNewton(problem, plan.training.on(usable, lines), plan.count).polish(weights)
         scores = np.full((lines, len(MEASURES)), np.nan)
         for chunk, which in plan.held_out.on(usable, lines):
             scores[chunk.line] = line_scores(by_line(fit, weights[which]), chunk)
