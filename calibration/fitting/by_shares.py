@@ -71,8 +71,8 @@ def _first_fit(problem: LogProblem) -> tuple[Fit, PriceResponse | None]:
         guide = guide.without(set(tracking))
     prior, response = Prior.of(job, 0.5), None
     guide = Newton(problem.panel, problem.training, prior).polish(replace(guide, logit=True), 0.1)
-    if guide.price_term and not problem.facts.supplied:
-        # The log shows a price only where the product sold, which shares would take for a response.
+    if guide.price_term and not problem.facts.shows_response:
+        # Shares would misread prices that show only where a product sold, or that taste has taken in.
         response = PriceResponse(problem, guide, prior, guide.price_term)
         newton = Newton(problem.panel, problem.training, prior.holding(response.term))
         guide = newton.polish(response.applied(guide), 0.1)
