@@ -1,6 +1,7 @@
 """A search is a pure function of its settings and the losses that it saw, so those are all it saves."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -9,7 +10,6 @@ from zlib import crc32
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from abm.runtime.errors import InputError
 from abm.runtime.files import write_atomically
 
 SAVE_EVERY_SECONDS = 5.0
@@ -22,33 +22,32 @@ class _Saved(BaseModel):
 
 
 class Checkpoint:
-    """The losses of each generation. A resumed search proposes the same points and finds them here."""
+    """The losses of each generation. A resumed search proposes the same points and finds them here.
+
+    A file that is damaged, or that another search or version made, is replaced, and the search starts again.
+    """
 
     def __init__(self, path: Path | None, search: dict[str, Any]) -> None:
         self.path = path
         self.saved = _Saved(search=json.loads(json.dumps(search, default=float)))
         if path and path.exists():
-            try:
+            with suppress(ValidationError):
                 earlier = _Saved.model_validate_json(path.read_bytes())
-            except ValidationError:
-                raise self._refusal("is not a search checkpoint") from None
-            if changed := [key for key, now in self.saved.search.items() if earlier.search.get(key) != now]:
-                raise self._refusal(f"was made with other settings ({', '.join(changed)})")
-            self.saved = earlier
+                self.saved = earlier if earlier.search == self.saved.search else self.saved
         self.written = monotonic()
         self.started = self.written - self.saved.seconds
-
-    def _refusal(self, reason: str) -> InputError:
-        return InputError(f"{self.path} {reason}. Delete it to start again, or use another folder.")
 
     def __len__(self) -> int:
         return len(self.saved.generations)
 
-    def recall(self, generation: int, candidates: np.ndarray) -> np.ndarray:
-        checksum, losses = self.saved.generations[generation]
-        if checksum != crc32(candidates.tobytes()) or len(losses) != len(candidates):
-            raise self._refusal("was made by another version or on another kind of machine")
-        return np.array(losses, float)
+    def recall(self, generation: int, candidates: np.ndarray) -> np.ndarray | None:
+        """The saved losses of these candidates, if there are any. What was saved of others is dropped."""
+        if generation < len(self):
+            checksum, losses = self.saved.generations[generation]
+            if checksum == crc32(candidates.tobytes()) and len(losses) == len(candidates):
+                return np.array(losses, float)
+        del self.saved.generations[generation:]
+        return None
 
     def record(self, candidates: np.ndarray, losses: np.ndarray) -> None:
         self.saved.generations.append((crc32(candidates.tobytes()), losses.tolist()))

@@ -2,6 +2,7 @@
 
 Particles' finds become parents, and the best children become particles' memories and the swarm's leader.
 Both move along the elite's own axes, and draw several moves for each one that is worth an evaluation.
+The constants are judgements, which benchmarks/search.py puts to the test.
 """
 
 from math import ceil
@@ -55,7 +56,7 @@ class Hybrid:
         return land.inside(land.centre + momentum + np.array(brood) @ land.axes)
 
     def _refine(self, children: np.ndarray) -> np.ndarray:
-        """Let each child climb the fitted landscape a little, which costs no evaluations."""
+        """Let each child descend the surrogate a little, which costs no evaluations."""
         land = self.landscape
         for step in REFINEMENTS:
             moves = step * np.random.standard_normal((DRAWS // 2, *children.shape)) @ land.axes

@@ -1,4 +1,8 @@
-"""What the history says about the loss near its best points: their axes, and a cheap stand-in for it."""
+"""What the history says about the loss near its best points: their axes, and a cheap stand-in for it.
+
+The axes come from a covariance that adapts as in CMA-ES. The stand-in is a surrogate: kernel ridge regression
+with a Gaussian kernel. The constants are judgements, which benchmarks/search.py puts to the test.
+"""
 
 import numpy as np
 

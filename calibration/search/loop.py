@@ -18,8 +18,8 @@ from calibration.search.space import Dimension, Space
 
 Loss = Callable[[np.ndarray], np.ndarray]
 Reason = Literal["converged", "evaluations", "time"]
-ELITE = 8
-REDRAWS = 20
+ELITE = 8  # points that a result keeps
+REDRAWS = 20  # of a point that was scored before, until the space counts as exhausted
 
 
 @dataclass(frozen=True)
@@ -129,9 +129,8 @@ class _Run:
         if not fresh:
             return None
         candidates = values[list(fresh.values())[: self.budget - len(self.scored)]]
-        if len(self.curve) < len(self.checkpoint):
-            losses = self.checkpoint.recall(len(self.curve), candidates)
-        else:
+        losses = self.checkpoint.recall(len(self.curve), candidates)
+        if losses is None:
             losses = np.asarray(self.loss(candidates.copy()), float).reshape(len(candidates))
             self.checkpoint.record(candidates, losses)
         self.scored.update(zip(fresh, np.where(np.isfinite(losses), losses, np.inf).tolist(), strict=False))

@@ -178,16 +178,15 @@ def test_resumes_from_what_a_kill_would_leave(tmp_path, monkeypatch):
     assert_same(run(path=path), unbroken)
 
 
-def test_refuses_a_foreign_checkpoint_and_keeps_it(tmp_path):
+def test_a_checkpoint_that_does_not_fit_starts_the_search_again(tmp_path):
     path = tmp_path / "search.json"
-    run(path=path)
+    unbroken = run(path=path)
     saved = path.read_text()
-    with pytest.raises(InputError, match=r"other settings \(method, seed\)"):
-        run(path=path, seed=2, method="ga")
-    assert path.read_text() == saved
+    assert_same(run(path=path, seed=2, method="ga"), run(seed=2, method="ga"))
     altered = json.loads(saved)
-    altered["generations"][3][0] += 1
-    for text, reason in [(json.dumps(altered), "another version"), (saved[:50], "not a search checkpoint")]:
+    checksum, losses = altered["generations"][3]
+    altered["generations"][3] = checksum + 1, [-1.0] * len(losses)
+    for text in (json.dumps(altered), saved[:50]):
         path.write_text(text)
-        with pytest.raises(InputError, match=reason):
-            run(path=path)
+        assert_same(run(path=path), unbroken)
+        assert json.loads(path.read_text())["generations"] == json.loads(saved)["generations"]
