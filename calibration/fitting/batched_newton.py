@@ -19,6 +19,7 @@ from calibration.replay.recording import Chunk
 
 TOLERANCE = 0.01  # of log-likelihood
 MOST_STEPS = 60  # a budget
+MOST_DELIVERED = 1.3  # of a promised gain: a small fit's information changes fast; a judgement
 ROUNDING = 1e-4  # of log-likelihood, which a step onto a bound may seem to lose
 
 
@@ -84,7 +85,7 @@ class BatchedNewton:
         self.weights = self._inside(start)
         self.value, self.rise = self._evaluate(self.weights, np.ones(count, bool))
         self.information = np.zeros((count, size, size))
-        ascend(self, TOLERANCE, MOST_STEPS, count)
+        ascend(self, TOLERANCE, MOST_STEPS, count, MOST_DELIVERED)
         return self.weights, self.value
 
     def propose(self, stale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,8 @@ from typing import Protocol
 import numpy as np
 
 BACKTRACK = 4  # by how much a step that loses is shortened
-# The information is the costly part, so it is kept while steps deliver. These three are judgements.
-LEAST_DELIVERED, MOST_DELIVERED = 0.7, 2  # of the promised gain
+# The information is the costly part, so it is kept while steps deliver. These are judgements.
+LEAST_DELIVERED = 0.7  # of the promised gain
 FAR = 200  # a promise of this much log-likelihood is too far from the top for the information to last
 
 
@@ -20,7 +20,7 @@ class Ascent(Protocol):
         """The gain from this share of each step that is `trying`. Those that lose nothing are taken."""
 
 
-def ascend(ascent: Ascent, tolerance: float, steps: int, count: int = 1) -> None:
+def ascend(ascent: Ascent, tolerance: float, steps: int, count: int = 1, most_delivered: float = 2) -> None:
     """Newton's method with a backtracking line search, until no step promises `tolerance`."""
     active, stale = np.ones((2, count), bool)
     promised_before = np.full(count, np.inf)
@@ -36,6 +36,6 @@ def ascend(ascent: Ascent, tolerance: float, steps: int, count: int = 1) -> None
             trying &= active
         if not active.any():
             return
-        delivered = (LEAST_DELIVERED * promised < gained) & (gained < MOST_DELIVERED * promised)
+        delivered = (LEAST_DELIVERED * promised < gained) & (gained < most_delivered * promised)
         stale = ~delivered | (promised >= np.minimum(promised_before, FAR))
         promised_before = promised
