@@ -24,6 +24,7 @@ class Model(NamedTuple):
     terms: tuple[str, ...]  # `name:*` stands for each categorical attribute, or each kind of promotion
     choice: Rule
     objective: Objective
+    tries_segments: bool = False
 
 
 _SOURCE_TERMS = ("ideal_point", "price", "promotion", "social")
@@ -48,7 +49,7 @@ LEARNERS = {
 MODELS = {
     "max_utility": Model(_SOURCE_TERMS, "max", "hit_rate"),
     "habitual": Model((*_SOURCE_TERMS, "memory"), "max", "hit_rate"),
-    "full": Model(_FULL_TERMS, "logit", "log_loss"),
+    "full": Model(_FULL_TERMS, "logit", "log_loss", tries_segments=True),
     **{name: Model(terms, "logit", "log_loss") for name, terms in LEARNERS.items()},
 }
 

@@ -29,6 +29,10 @@ class Parameter:
     log: bool = False  # search it on a logarithmic scale
     fit: tuple[float, float] | bool = True  # calibrate it: within its bounds, within these, or not at all
     half_life_of: Literal["own", "others"] | None = None  # whose purchases fade by half in so many days
+    smooth: bool = False  # whether values change so gently with it that a fit may interpolate; it saves time
+    prior_spread: float = 0.0
+    """With `fit=False`, for one that data seldom tells: the standard deviation of a prior about the default,
+    on the scale of the search. A fit by likelihood then moves it all the same, if the rest are smooth."""
 
     @property
     def search_bounds(self) -> tuple[float, float]:

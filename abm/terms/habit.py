@@ -1,6 +1,5 @@
 """Terms made of a consumer's own earlier purchases."""
 
-from typing import ClassVar
 
 import numpy as np
 
@@ -90,6 +89,7 @@ class Memory(OwnPurchases):
             log=True,
             fit=(2, 1000),
             half_life_of="own",
+            smooth=True,
         ),
     )
     told_by_totals = True
@@ -149,7 +149,16 @@ class Recency(OwnPurchases):
     state = "consumer"
     reads_shelf = False
     parameters = (
-        Parameter("recency_carryover", 0.6, 0.01, 0.99, "What a shopping day leaves of recency.", fit=False),
+        Parameter(
+            "recency_carryover",
+            0.6,
+            0.01,
+            0.99,
+            "What a shopping day leaves of recency.",
+            fit=False,
+            smooth=True,
+            prior_spread=0.15,  # a judgement
+        ),
     )
     recency_carryover: float
 

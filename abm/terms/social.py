@@ -22,6 +22,8 @@ class Social(Term):
             "Days in which a neighbour's purchase fades by half.",
             log=True,
             fit=False,
+            smooth=True,
+            prior_spread=0.7,  # a factor of two; a judgement
             half_life_of="others",
         ),
     )

@@ -1,4 +1,7 @@
-"""Fitting a logit by log loss: the hybrid searches, Newton steps polish, validation picks settings."""
+"""Fitting a logit by log loss: Newton steps fit the weights, and the hybrid what is not concave.
+
+Validation on the latest training lines picks the shrinkage of appeal and the number of segments.
+"""
 
 from dataclasses import replace
 
@@ -6,26 +9,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from abm.rules import probabilities
-from abm.runtime.executor import in_threads
 from abm.runtime.progress import report_progress
 from abm.terms.base import TREMBLING_HAND
 from calibration.fitting.newton import Newton, Prior
-from calibration.fitting.parameters import refine_parameters, search_parameters
-from calibration.fitting.points import GridPoints
+from calibration.fitting.parameters import search_parameters
 from calibration.fitting.price import PriceResponse
 from calibration.fitting.problem import LogProblem, Solution
-from calibration.fitting.terms import has_learner
-from calibration.objectives.fit import Fit, chance_of
+from calibration.fitting.segments import split
+from calibration.job import MODELS
+from calibration.objectives.fit import Fit
 from calibration.objectives.predictions import predict
 from calibration.objectives.statistics import Z_90
-from calibration.replay.loop import record
-from calibration.replay.recording import Chunk, Recording
-from calibration.search import Dimension, SearchResult
+from calibration.replay.recording import Recording
+from calibration.search import SearchResult
 
-EVALUATIONS = 640
-GRID_SIZE = 5
-SEARCH_CELLS = 150_000
 TUNING_CELLS = 5_000_000  # settings are chosen on a sample of customers that is at most this large
 APPEAL_SPREADS = (0.05, 0.3, 1.0)  # from attributes explaining nearly all of appeal, to little of it
 MOST_SEGMENTS = 3
@@ -67,11 +64,7 @@ class _Procedure:
         report_progress(TASK, 1, STAGES)
         fit = self.choose_shrinkage(fit)
         report_progress(TASK, 2, STAGES)
-        if has_learner(fit.names):
-            fit, found, intervals = search_parameters(problem, fit, self.prior)
-        else:
-            searched, found = self.search(fit)
-            fit, intervals = refine_parameters(problem, fit, searched, self.prior)
+        fit, found, intervals = search_parameters(problem, fit, self.prior)
         problem.replay.update(fit.keys)
         report_progress(TASK, 3, STAGES)
         fit = self.choose_segments(fit)
@@ -114,43 +107,22 @@ class _Procedure:
         wanted = self.job.segments
         if not set(pooled.names) - self.prior.held or wanted == 1:
             return pooled
-        splitter = Newton(self.panel, self.problem.recording.select(self.tuning), self.prior)
+        recording = self.problem.recording.select(self.tuning)
         if wanted != "auto":
-            return splitter.split(self.polish(pooled, splitter.recording, ROUGH), wanted)
-        if self.job.model != "full" or self.job.terms or not self.can_validate:
+            newton = Newton(self.panel, recording, self.prior)
+            return split(self.problem, newton, self.polish(pooled, recording, ROUGH), wanted)
+        if not MODELS[self.job.model].tries_segments or self.job.terms or not self.can_validate:
             return pooled
         losses, pooled = self.validated(pooled, self.prior, "segments", 1)
+        newton = Newton(self.panel, recording.select(~self.panel.validation), self.prior)
         best = pooled
         for count in range(2, MOST_SEGMENTS + 1):
-            split_losses, split = self.validated(splitter.split(pooled, count), self.prior, "segments", count)
+            start = split(self.problem, newton, pooled, count)
+            split_losses, tried = self.validated(start, self.prior, "segments", count)
             if not _improves(split_losses, losses):
                 break
-            losses, best = split_losses, split
+            losses, best = split_losses, tried
         return best
-
-    def search(self, fit: Fit) -> tuple[Fit, SearchResult]:
-        """The hybrid, over weights, trembling hand and parameters, on a sample and with appeal held."""
-        problem = self.problem
-        candidates = GridPoints(fit, problem.parameters, GRID_SIZE)
-        recording = record(problem.facts, candidates.keys, problem.sample(SEARCH_CELLS)).fittable()
-        pieces = [piece for chunk in recording for piece in chunk.pieces(SEARCH_CELLS // 16)]
-        ready = [
-            (piece, piece.dense(list(candidates.keys)), piece.utility([], fit.beta[0, :0], fit.appeal))
-            for piece in pieces
-        ]
-
-        def loss(points: np.ndarray) -> np.ndarray:
-            beta, tremble = candidates.coefficients(points).astype(np.float32), points[:, -1:]
-            sums = in_threads(lambda item: _log_likelihoods(*item, beta, tremble), ready)
-            return -np.sum(sums, axis=0) / max(1, len(recording.lines)) + np.zeros(len(points))
-
-        weights = []
-        for name, beta, floor in zip(fit.names, fit.beta[0], self.prior.floors(fit.names), strict=True):
-            reach = 0 if name in self.prior.held else 1 + abs(beta)
-            weights.append(Dimension(name, min(beta, max(floor, beta - reach)), beta + reach))
-        dimensions = candidates.dimensions(weights, problem.tremble_bounds())
-        found = problem.search(loss, dimensions, EVALUATIONS, candidates.point_of(fit))
-        return candidates.fit_at(found.best), found
 
     def with_errors(self, fit: Fit, found: SearchResult, price: PriceResponse | None) -> Solution:
         training, names = self.problem.training, [*fit.names, TREMBLING_HAND]
@@ -184,13 +156,3 @@ def _improves(losses: np.ndarray, simpler: np.ndarray) -> bool:
     """The more flexible setting has to win a one-sided paired test at 5%."""
     gain = simpler - losses
     return bool(gain.mean() > max(LEAST_GAIN, Z_90 * gain.std() / np.sqrt(len(gain))))
-
-
-def _log_likelihoods(
-    chunk: Chunk, values: np.ndarray, base: np.ndarray, beta: np.ndarray, tremble: np.ndarray
-) -> np.ndarray:
-    """For each candidate, from dense (columns, occasions, products) values."""
-    utility = (beta @ values.reshape(len(values), base.size) + base.ravel()).reshape(-1, base.shape[1])
-    shares = probabilities(utility, logit=True).reshape(len(beta), *base.shape)
-    untrembled = shares[:, np.arange(len(base)), chunk.chosen]
-    return np.log(chance_of(chunk, untrembled, tremble)).sum(axis=1)

@@ -93,7 +93,7 @@ class Newton:
             prior,
             membership,
         )
-        self._consumer = panel.consumer[self.recording.lines]
+        self.consumer = panel.consumer[self.recording.lines]
         self._slices = panel.market.catalog.slices
         self.passes = 0
         self.value = 0.0  # the penalised log-likelihood that `polish` reached
@@ -133,8 +133,8 @@ class Newton:
         for s in range(segments):
             gradients = in_threads(partial(self._gradient, fit, s, weights), self.recording)
             log_chance = np.concatenate([each.log_chance for each in gradients])
-            evidence[:, s] = np.bincount(self._consumer, log_chance, count)
-            summed = sums_by(np.concatenate([each.scores for each in gradients]), self._consumer, count)
+            evidence[:, s] = np.bincount(self.consumer, log_chance, count)
+            summed = sums_by(np.concatenate([each.scores for each in gradients]), self.consumer, count)
             scores[:, s * terms : (s + 1) * terms] = weights[:, [s]] * summed[:, :-1]
             scores[:, -1] += weights[:, s] * summed[:, -1]
             for chunk, each in zip(self.recording, gradients, strict=True) if fit.appeal is not None else ():
@@ -192,7 +192,7 @@ class Newton:
         moves = [name not in self.prior.held for name in fit.names] * len(fit.beta)
         return np.array([*moves, TREMBLING_HAND not in self.prior.held])
 
-    def _bounds(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """How far each parameter may move in one step."""
         low = np.array([*self.prior.floors(fit.names) * len(fit.beta), fit.tremble / TREMBLE_FALL])
         high = np.append(np.full(fit.beta.size, np.inf), min(MAX_TREMBLE, fit.tremble + TREMBLE_RISE) + 1e-9)
@@ -208,7 +208,7 @@ class Newton:
         """The best moves of the parameters and of appeal within bounds, and the gain that they promise."""
         rise = at.scores.sum(axis=0) - self.precision(at.fit) @ _flat(at.fit)
         reduced = rise - curvature.response.T @ at.appeal_gradient
-        move = bounded_step(reduced, curvature.reduced, *self._bounds(at.fit), self.free(at.fit))
+        move = bounded_step(reduced, curvature.reduced, *self.bounds(at.fit), self.free(at.fit))
         appeal = -curvature.response @ move
         for local, inverse in curvature.inverses.items():
             appeal[self._slices[local]] += _times(inverse, at.appeal_gradient[self._slices[local]])
@@ -229,24 +229,9 @@ class Newton:
         beta = np.where(np.abs(moved[:-1]) < 1e-12, 0, moved[:-1]).reshape(fit.beta.shape)
         shares = fit.shares
         if self.membership is None:  # with one imagined member each, so that no segment empties
-            shares = at.weights[np.unique(self._consumer)].sum(axis=0) + 1
+            shares = at.weights[np.unique(self.consumer)].sum(axis=0) + 1
         fit = replace(fit, beta=beta, tremble=float(moved[-1]), shares=shares / shares.sum())
         return fit if fit.appeal is None else replace(fit, appeal=fit.appeal + appeal)
-
-    def split(self, fit: Fit, segments: int) -> Fit:
-        """A pooled fit as segments, set apart along the line on which customers pull hardest against it."""
-        at, free = self.evaluate(fit), self.free(fit)
-        free[[*fit.mode_terms, -1]] = False
-        root = upper_root(self.curvature(at).reduced[np.ix_(free, free)])
-        pulls = linalg.solve_triangular(root, (at.scores - at.scores.mean(axis=0))[:, free].T, trans="T")
-        axis = np.linalg.eigh(pulls @ pulls.T)[1][:, -1]
-        direction = np.zeros(len(free))
-        direction[free] = linalg.solve_triangular(root, axis) * np.sqrt(len(np.unique(self._consumer)))
-        direction = direction[:-1] * min(0.7, 1.5 / np.abs(direction).max()) * np.sign(direction.sum() or 1)
-        beta = np.maximum(
-            fit.beta + np.outer(np.linspace(-1, 1, segments), direction), self.prior.floors(fit.names)
-        )
-        return replace(fit, beta=beta, shares=np.full(segments, 1 / segments))
 
     def errors(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """The covariance of the mean coefficients and the trembling hand, and appeal's standard errors.
@@ -288,7 +273,7 @@ class Newton:
             response = curvature.response[chunk.products].astype(np.float32)
             return response[chunk.chosen] - fit.untrembled(chunk, 0) @ response
 
-        return sums_by(np.concatenate(in_threads(of, self.recording)), self._consumer, len(at.scores))
+        return sums_by(np.concatenate(in_threads(of, self.recording)), self.consumer, len(at.scores))
 
 
 class _OneFit:

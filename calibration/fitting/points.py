@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,15 @@ def dimension_of(parameter: Parameter) -> Dimension:
 
 def grid_of(parameter: Parameter, size: int) -> np.ndarray:
     return (np.geomspace if parameter.log else np.linspace)(*parameter.search_bounds, size)
+
+
+def scaled(parameter: Parameter, value: Any) -> Any:
+    """On the scale on which it is searched."""
+    return np.log(value) if parameter.log else value
+
+
+def unscaled(parameter: Parameter, place: float) -> float:
+    return float(np.clip(np.exp(place) if parameter.log else place, *parameter.search_bounds))
 
 
 def own_parameters(term: str, parameters: Sequence[Parameter]) -> list[str]:

@@ -50,16 +50,23 @@ class FitProblem:
         self.job, self._checkpoints = job, checkpoints
 
     def search(
-        self, loss: Loss, dimensions: list[Dimension], evaluations: int, starts: np.ndarray | None = None
+        self,
+        loss: Loss,
+        dimensions: list[Dimension],
+        evaluations: int,
+        starts: np.ndarray | None = None,
+        name: str = "search",
+        most: int | None = None,
     ) -> SearchResult:
+        """`evaluations` is the budget unless the job gives one. `most` takes the place of either."""
         return search(
             loss,
             dimensions,
-            self.job.search,
+            self.job.search.model_copy(update={"evaluations": most} if most else {}),
             seed=self.job.seed,
             default_evaluations=evaluations,
             starts=starts,
-            checkpoint=self._checkpoints and self._checkpoints / "search.json",
+            checkpoint=self._checkpoints and self._checkpoints / f"{name}.json",
         )
 
     def tremble_bounds(self, least: Any = 0.0) -> tuple[Any, float]:

@@ -8,12 +8,14 @@ import numpy as np
 from abm.runtime.errors import InputError
 from abm.terms import Parameter, term_class
 from abm.terms.base import parameters_of, plain_terms
+from calibration.fitting.points import own_parameters, scaled, unscaled
 from calibration.idle_keys import refuse
 from calibration.replay.panel import Panel
 from calibration.replay.recording import Recording
 
 MAX_GROUPINGS = 3  # attributes that get a memory and a taste of their own
 MOST_LEVELS = 0.6  # per product, for a label to group products and not just name them; a judgement
+PRIOR_REACH = 2.5  # standard deviations, which hold 99% of a prior
 ENDLESS = 100_000  # days: a half-life that fades nothing
 LEAST_UNDATED_HALF_LIFE = 0.3  # purchases: each then leaves a tenth of the one before
 
@@ -54,12 +56,22 @@ def has_learner(names: Iterable[str]) -> bool:
     return any(term_class(name).is_learner for name in names)
 
 
+def can_interpolate(names: Sequence[str], parameters: Sequence[Parameter]) -> bool:
+    """Whether every term is a coefficient's, and has at most one of these parameters, which is smooth."""
+    single = all(len(own_parameters(name, parameters)) <= 1 for name in names)
+    mixes = any(term_class(name).is_choice_mode for name in names)
+    return single and not mixes and all(each.smooth for each in parameters)
+
+
+def _ageless(parameter: Parameter, panel: Panel) -> bool:
+    """Without dates a day is one of a customer's own purchases, so what others buy does not age."""
+    return parameter.half_life_of == "others" and not panel.dated
+
+
 def starting_settings(panel: Panel, names: Sequence[str]) -> dict[str, float]:
     settings = {}
     for name, each in parameters_of(names).items():
-        # Without dates a day is one of a customer's own purchases, so what others buy does not age.
-        ageless = each.half_life_of == "others" and not panel.dated
-        settings[name] = panel.job.fixed.get(name, ENDLESS if ageless else each.default)
+        settings[name] = panel.job.fixed.get(name, ENDLESS if _ageless(each, panel) else each.default)
     for each in free_parameters(panel, names):
         settings[each.name] = float(np.clip(each.default, *each.search_bounds))
     return settings
@@ -67,18 +79,30 @@ def starting_settings(panel: Panel, names: Sequence[str]) -> dict[str, float]:
 
 def free_parameters(panel: Panel, names: Sequence[str]) -> list[Parameter]:
     """Those to fit, with bounds that suit the log."""
-    free = []
-    for each in parameters_of(names).values():
-        if not each.fit or each.name in panel.job.fixed:
-            continue
-        if each.half_life_of == "own":
-            shortest, longest = each.search_bounds
-            if plain_terms(names, lambda kind: kind.measures_taste):
-                # A memory that the log does not see halve three times cannot be told from taste.
-                longest = float(np.clip(np.ptp(panel.day[panel.training]) / 3, 5 * shortest, longest))
-            each = replace(each, fit=(shortest if panel.dated else LEAST_UNDATED_HALF_LIFE, longest))
-        free.append(each)
+    job = panel.job
+    declared = [each for each in parameters_of(names).values() if each.name not in job.fixed]
+    free = [_suited(each, panel, names) for each in declared if each.fit]
+    optional = [each for each in declared if each.prior_spread and not (each.fit or _ageless(each, panel))]
+    on_grid = job.per_person or job.holdout.rounds == "each"
+    # Any other search pays dearly for each further parameter.
+    if job.by_likelihood and not on_grid and can_interpolate(names, free + optional):
+        free += map(_near_default, optional)
     return free
+
+
+def _suited(parameter: Parameter, panel: Panel, names: Sequence[str]) -> Parameter:
+    if parameter.half_life_of != "own":
+        return parameter
+    shortest, longest = parameter.search_bounds
+    if plain_terms(names, lambda kind: kind.measures_taste):
+        # A memory that the log does not see halve three times cannot be told from taste.
+        longest = float(np.clip(np.ptp(panel.day[panel.training]) / 3, 5 * shortest, longest))
+    return replace(parameter, fit=(shortest if panel.dated else LEAST_UNDATED_HALF_LIFE, longest))
+
+
+def _near_default(parameter: Parameter) -> Parameter:
+    centre, reach = scaled(parameter, parameter.default), PRIOR_REACH * parameter.prior_spread
+    return replace(parameter, fit=(unscaled(parameter, centre - reach), unscaled(parameter, centre + reach)))
 
 
 def varies(recording: Recording, name: str) -> bool:

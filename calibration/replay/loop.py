@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -190,12 +189,10 @@ class Replay:
         """Record again the terms whose parameters have changed."""
         if changed := {name: key for name, key in keys.items() if key != self._keys[name]}:
             self.recording = self.recording.without(changed)  # first: a learner's are most of the memory
-            self.recording = self.extended(changed)
+            self.recording = self.recording.with_values(self.record(changed))
             self._keys = {**self._keys, **changed}
         return self.recording
 
-    def extended(self, keys: Mapping[str, TermKey], market: Market | None = None) -> Recording:
-        """The recording with these terms too, or with them as they are in another market."""
-        more = record(self._facts, keys, self._lines, shelves=False, market=market)
-        pairs = zip(self.recording, more, strict=True)
-        return Recording(replace(ours, values={**ours.values, **theirs.values}) for ours, theirs in pairs)
+    def record(self, keys: Mapping[str, TermKey], market: Market | None = None) -> Recording:
+        """More values for the same lines: of other terms, or of terms as they are in another market."""
+        return record(self._facts, keys, self._lines, shelves=False, market=market)

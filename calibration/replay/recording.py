@@ -111,3 +111,8 @@ class Recording(list[Chunk]):
             replace(chunk, values={name: forms for name, forms in chunk.values.items() if name not in names})
             for chunk in self
         )
+
+    def with_values(self, other: "Recording") -> "Recording":
+        """With the terms of another recording of the same lines."""
+        pairs = zip(self, other, strict=True)
+        return Recording(replace(ours, values={**ours.values, **theirs.values}) for ours, theirs in pairs)

@@ -1,10 +1,10 @@
 """The loop that scores what a sampler proposes, until it converges or its budget is spent."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from calibration.search.space import Dimension, Space
 Loss = Callable[[np.ndarray], np.ndarray]
 Reason = Literal["converged", "evaluations", "time"]
 ELITE = 8  # points that a result keeps
+APART = 0.25  # of some dimension's range, for two of them to be different answers; a judgement
 REDRAWS = 20  # of a point that was scored before, until the space counts as exhausted
 
 
@@ -30,6 +31,24 @@ class SearchResult:
     history: pd.DataFrame  # a row per generation: evaluations, and the best loss so far
     evaluations: int
     stopped: Reason
+
+    @classmethod
+    def of_rounds(cls, rounds: Sequence[Self]) -> Self:
+        """The last of several searches, with the history of all."""
+        counts = np.cumsum([0, *(each.evaluations for each in rounds)])
+        histories = [
+            each.history.add({"evaluations": before, "loss": 0})
+            for each, before in zip(rounds, counts, strict=False)
+        ]
+        return replace(
+            rounds[-1], history=pd.concat(histories, ignore_index=True), evaluations=int(counts[-1])
+        )
+
+    def distinct(self, dimensions: Sequence[Dimension]) -> np.ndarray:
+        """The elite, less those that are close to a better one."""
+        points = Space(dimensions).unit(self.elite)
+        close = np.abs(points[:, None] - points).max(axis=2, initial=0) < APART
+        return self.elite[~np.tril(close, -1).any(axis=1)]
 
 
 def search(

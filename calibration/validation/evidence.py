@@ -138,7 +138,7 @@ class Ablation:
             order = np.lexsort((rng.random(len(local)), local))
             shuffled = copy(market)
             shuffled.network = market.network[order][:, order]
-            cost = self._cost(fit, self._replay.extended(peers, shuffled))
+            cost = self._cost(fit, self._replay.recording.with_values(self._replay.record(peers, shuffled)))
             rows.append({"network": f"shuffle {shuffle + 1}", **cost})
         return pd.DataFrame(rows)
 

@@ -5,7 +5,7 @@ import numpy as np
 from abm.io.documents import Document
 from abm.state.delivery import HOURS
 from abm.terms.base import classes_in
-from calibration.fitting.parameters import parameter_sample
+from calibration.fitting.parameters import learner_sample
 from calibration.fitting.problem import LogProblem
 from calibration.fitting.terms import has_learner
 from calibration.replay.outcomes import LISTING
@@ -15,7 +15,7 @@ def learner_notes(problem: LogProblem, searched: bool = True) -> list[str]:
     """Of learners' samples, and of public ratings and opening hours that could not be used."""
     panel, names, notes = problem.panel, [*problem.start.names, *problem.silent], []
     if searched and has_learner(names) and problem.parameters:
-        lines, markets = parameter_sample(problem), len(panel.market.catalog.markets)
+        lines, markets = learner_sample(problem), len(panel.market.catalog.markets)
         where = f", in {len(np.unique(panel.local[lines]))} of {markets:,} markets" if markets > 1 else ""
         if lines.sum() < panel.training.sum():
             notes.append(

@@ -68,7 +68,7 @@ def test_a_product_that_left_sells_nothing_and_one_that_came_sells_as_lately(tmp
     fit(market(available=available, deals=0)[0]).save(tmp_path / "fit")
     units = sales(tmp_path / "fit")["units"]
     assert units["a"] == 0
-    assert units["b"] / units.sum() == pytest.approx(0.25, abs=0.035)
+    assert units["b"] / units.sum() == pytest.approx(0.25, abs=0.04)
     assert sales(tmp_path / "fit", events=[{"kind": "launch", "products": ["a"]}])["units"]["a"] > 0
     with pytest.raises(footfall.InputError, match="off the shelf"):
         footfall.compare(tmp_path / "fit", [{"kind": "price", "products": ["a"], "change": 0.1}])

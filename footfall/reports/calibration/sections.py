@@ -281,17 +281,11 @@ def _search(result: "Calibration") -> list[Any]:
         text += " It began from a first fit by Newton steps, and ran the market freely for each candidate."
     if search["newton_passes"]:
         text += (
-            " It ran on a sample, from a first Newton fit, and Newton steps then polished it on all "
-            "training purchases."
+            " It searched the terms' parameters, with Newton steps on the weights inside. The winner's "
+            "weights were then fitted on all training purchases."
         )
-    curve = charts.lines(
-        result.convergence,
-        "evaluations",
-        "loss",
-        x_title="Evaluations",
-        y_title=LOSSES[objective],
-        title="Best loss so far",
-    )
+    axes: dict[str, Any] = {"x_title": "Evaluations", "y_title": LOSSES[objective]}
+    curve = charts.lines(result.convergence, "evaluations", "loss", title="Best loss", **axes)
     if result.trials is None:
         return [text, curve]
     caption = "Settings tried on the last quarter of the training period."
