@@ -74,7 +74,8 @@ def _from_log(problem: LogProblem) -> Calibrated:
     solution = solve(problem)
     demand = fit_demand(problem, solution)
     scenario = fitted_market(problem, solution, demand)
-    tables, forecast = {"weights": weight_table(problem, solution)}, None
+    tables = {"weights": weight_table(problem, solution)}
+    forecast = None
     if not panel.training.all():
         tables |= _held_out_tables(problem, solution)
         if panel.dated:

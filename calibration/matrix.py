@@ -15,7 +15,7 @@ from calibration.data.spec import Category
 from calibration.idle_keys import idle_for_model, idle_in_all
 from calibration.job import Job
 
-MAX_JOBS = 10_000
+MAX_JOBS = 10_000  # a budget
 
 
 class Matrix(Strict):
@@ -78,7 +78,8 @@ class MatrixJob(Job):
 
     def cells(self, source: Callable[[], Source]) -> tuple[list[tuple[str | None, Document]], list[str]]:
         """Each job's category name and document, and notes. Only `categories: all` calls `source`."""
-        base, matrix = self.model_dump(exclude_unset=True, exclude={"matrix"}), self.matrix or Matrix()
+        base = self.model_dump(exclude_unset=True, exclude={"matrix"})
+        matrix = self.matrix or Matrix()
         categories, notes = self._categories(matrix, source)
         axes: list[Any] = [list(categories), matrix.models or [None], matrix.seeds or [None]]
         if prod(map(len, axes)) > MAX_JOBS:

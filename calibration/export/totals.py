@@ -11,6 +11,7 @@ from abm.scenario import FORMAT
 from abm.stages.demand import MAX_QUANTITY
 from abm.stages.sales import PurchaseLog, transaction_table
 from abm.state.occasions import Purchases
+from abm.terms import term_class
 from calibration.export.scenario import behavior_of
 from calibration.fitting.by_totals import shelf_terms, shopped_by
 from calibration.fitting.problem import Solution
@@ -52,7 +53,8 @@ def market_from_totals(weeks: Weeks, solution: Solution) -> tuple[Document, list
     }
     if count == LEAST_CONSUMERS:
         document["consumers"]["purchase_rate"] = float(min(PURCHASE_RATE, volume / count))
-    if "ideal_point" in fit.names and (points := market.ideal_points.given) is not None:
+    reads_points = any(term_class(name).reads_ideal_points for name in fit.names)
+    if reads_points and (points := market.ideal_points.given) is not None:
         drawn = market.catalog.space.describe(points).round(4)
         document["consumers"]["ideal_points"] = drawn.assign(customer=market.population.ids)
     if not (listed := weeks.available[-4:].any(axis=0)).all():

@@ -86,7 +86,8 @@ def _rescaled(fit: Fit, factor: float) -> Fit:
 
 def _fit_noise(problem: LogProblem, fit: Fit) -> Fit:
     """Hit rate alone always drives the trembling hand to 0, and cannot see sharpness. Likelihood can."""
-    recording, (least, most) = problem.training, problem.tremble_bounds(LEAST_TREMBLE)
+    recording = problem.training
+    least, most = problem.tremble_bounds(LEAST_TREMBLE)
     at_random = 1 / np.concatenate([chunk.offered for chunk in recording])
 
     def best_tremble(factor: float) -> tuple[float, float]:

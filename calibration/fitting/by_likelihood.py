@@ -25,7 +25,7 @@ from calibration.search import SearchResult
 
 TUNING_CELLS = 5_000_000  # settings are chosen on a sample of customers that is at most this large
 APPEAL_SPREADS = (0.05, 0.3, 1.0)  # from attributes explaining nearly all of appeal, to little of it
-MOST_SEGMENTS = 3
+MOST_SEGMENTS = 3  # a budget
 LEAST_GAIN = 0.003  # of validation log loss, for a more flexible setting; a judgement
 LEAST_LINES = 20  # to fit on and to validate on; a judgement
 ROUGH, FINE, EXACT = 0.3, 0.01, 1e-6  # of log-likelihood; 0.5 is an error of one standard error
@@ -95,7 +95,8 @@ class _Procedure:
     def choose_shrinkage(self, fit: Fit) -> Fit:
         if fit.appeal is None or not self.job.shrinkage or not self.can_validate:
             return fit
-        best_losses, best = None, replace(fit, appeal=np.zeros_like(fit.appeal))
+        best_losses = None
+        best = replace(fit, appeal=np.zeros_like(fit.appeal))
         for spread in APPEAL_SPREADS:
             prior = replace(self.prior, appeal_spread=spread)
             losses, tried = self.validated(best, prior, "appeal spread", spread)
@@ -125,7 +126,8 @@ class _Procedure:
         return best
 
     def with_errors(self, fit: Fit, found: SearchResult, price: PriceResponse | None) -> Solution:
-        training, names = self.problem.training, [*fit.names, TREMBLING_HAND]
+        training = self.problem.training
+        names = [*fit.names, TREMBLING_HAND]
         covariance, appeal_error = Newton(self.panel, training, self.prior).errors(fit)
         table = pd.DataFrame(covariance, names, names)
         unconstrained = None

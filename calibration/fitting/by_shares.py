@@ -23,7 +23,7 @@ from calibration.replay.loop import on_log
 
 EVALUATIONS = 240  # a budget
 RUN_CELLS = 6_000_000  # lines x products; a larger log is run on a sample of its customers
-LEAST_WEEKS = 4
+LEAST_WEEKS = 4  # a judgement
 ABOUT_THE_GUIDE = 0.5  # the prior spread of a coefficient around what the purchases themselves say
 
 

@@ -100,7 +100,8 @@ class Newton:
 
     @cached_property
     def _appeal_precision(self) -> list[np.ndarray]:
-        precisions, positions = [], self.panel.market.catalog.space.positions.astype(float)
+        precisions = []
+        positions = self.panel.market.catalog.space.positions.astype(float)
         for products in self._slices:
             where = positions[products]
             variance = self.prior.appeal_spread**2 if self.prior.shrink else 1e4
@@ -168,7 +169,8 @@ class Newton:
         return information(at.fit, chunk, segment, weight)
 
     def curvature(self, at: Evaluation, cells: int = INFORMATION_CELLS) -> Curvature:
-        fit, sample = at.fit, self._sample(cells)
+        fit = at.fit
+        sample = self._sample(cells)
         square = self.precision(fit)
         cross = np.zeros((len(self.panel.market.catalog), len(square)))
         own = [] if fit.appeal is None else [precision.copy() for precision in self._appeal_precision]
@@ -239,7 +241,8 @@ class Newton:
         A customer's purchases are not independent, so each variance is the larger of the inverse
         information's and the sandwich estimate, clustered by customer.
         """
-        at, free = self.evaluate(fit), self.free(fit)
+        at = self.evaluate(fit)
+        free = self.free(fit)
         curvature = self.curvature(at, 4 * INFORMATION_CELLS)
         free[-1] &= fit.tremble > 1e-4  # on its bound, it counts as held
         covariance = np.zeros_like(curvature.reduced)

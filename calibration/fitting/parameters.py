@@ -97,10 +97,12 @@ class _Profile:
 
 def _search_interpolated(profile: _Profile) -> tuple[SearchResult, Intervals]:
     """In rounds, each on a quadratic about the best fit so far. Its best members are replayed exactly."""
-    problem, knots = profile.problem, Knots(profile.best, profile.parameters)
+    problem = profile.problem
+    knots = Knots(profile.best, profile.parameters)
     columns = profile.replay.record(knots.keys)
     profile.compete(profile.best)
-    budget, rounds = problem.job.search.evaluations or EVALUATIONS, list[SearchResult]()
+    budget = problem.job.search.evaluations or EVALUATIONS
+    rounds = list[SearchResult]()
 
     def value_at(settings: dict[str, float]) -> float:
         value, fit = quadratic.step(settings)
@@ -110,7 +112,8 @@ def _search_interpolated(profile: _Profile) -> tuple[SearchResult, Intervals]:
         return -np.array([value_at(profile.settings_at(point)) for point in points]) / profile.size
 
     for number, share in enumerate(np.array_split(range(budget), min(ROUNDS, budget)), 1):
-        before, start = profile.most, profile.point_of(profile.best)
+        before = profile.most
+        start = profile.point_of(profile.best)
         recording = profile.replay.update(profile.best.keys).with_values(columns)
         quadratic = QuadraticProfile(Newton(problem.panel, recording, profile.prior), profile.best, knots)
         rounds.append(problem.search(loss, profile.dimensions, budget, start, f"round{number}", len(share)))

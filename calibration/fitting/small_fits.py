@@ -72,7 +72,8 @@ class _Best:
 
 def fit_separately(problem: LogProblem, panel: LabPanel, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each person's estimates (or one row for all) from all training lines, and the held-out scores."""
-    fit, line = problem.start, np.flatnonzero(panel.training)
+    fit = problem.start
+    line = np.flatnonzero(panel.training)
     group = panel.person if problem.job.per_person else np.zeros(len(panel), int)
     folds = 1 + (panel.round.max() + 1) * panel.leaves_one_out  # the first leaves nothing out
     if fit.appeal is not None or problem.training.cells * folds > MOST_CELLS:
@@ -93,7 +94,8 @@ def fit_separately(problem: LogProblem, panel: LabPanel, task: str) -> tuple[pd.
         best.improved_by(other, held_out)
     names = [*fit.names, TREMBLING_HAND, *(each.name for each in problem.parameters)]
     scores = pd.DataFrame(best.scores, columns=MEASURES).dropna()
-    estimates, tried = pd.DataFrame(best.estimates[::folds], columns=names), pd.DataFrame(best.tried)
+    estimates = pd.DataFrame(best.estimates[::folds], columns=names)
+    tried = pd.DataFrame(best.tried)
     for name, points in pd.DataFrame(grid).items():
         profile = tried.iloc[:, ::folds].groupby(points).max().to_numpy()
         estimates.loc[np.ptp(profile, axis=0) < FLAT, name] = np.nan
@@ -110,7 +112,8 @@ def _grid(problem: LogProblem) -> list[dict[str, float]]:
 
 def _fit_run(plan: _Plan, run: list[dict[str, float]]) -> _Best:
     problem, lines = plan.problem, len(plan.problem.panel)
-    replay, best = copy(problem.replay), None  # other runs share the problem
+    replay = copy(problem.replay)  # other runs share the problem
+    best = None
     weights = np.tile([*problem.start.beta[0], problem.start.tremble], (plan.count, 1))
     for settings in run:
         fit = problem.start.with_settings(settings)

@@ -34,7 +34,8 @@ def terms_for(panel: Panel) -> list[str]:
     """The job's terms with `name:*` spelled out, and without `appeal`, which has no weight."""
     market, job, names = panel.market, panel.job, []
     for name in job.wanted_terms:
-        kind, (family, _, argument) = term_class(name), name.partition(":")
+        kind = term_class(name)
+        family, _, argument = name.partition(":")
         if kind.draws:
             raise InputError(f"terms: {name} draws its values at random, so it has no likelihood to fit.")
         if kind.is_choice_mode and not job.by_likelihood:
@@ -101,7 +102,8 @@ def _suited(parameter: Parameter, panel: Panel, names: Sequence[str]) -> Paramet
 
 
 def _near_default(parameter: Parameter) -> Parameter:
-    centre, reach = scaled(parameter, parameter.default), PRIOR_REACH * parameter.prior_spread
+    centre = scaled(parameter, parameter.default)
+    reach = PRIOR_REACH * parameter.prior_spread
     return replace(parameter, fit=(unscaled(parameter, centre - reach), unscaled(parameter, centre + reach)))
 
 

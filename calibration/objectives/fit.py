@@ -111,7 +111,8 @@ class Fit:
 
     def membership(self, panel: Panel, recording: Recording) -> np.ndarray:
         """(consumers, segments): the same, from all of a customer's recorded lines."""
-        consumer, count = panel.consumer[recording.lines], len(panel.market.population)
+        consumer = panel.consumer[recording.lines]
+        count = len(panel.market.population)
         if len(self.beta) == 1:
             return np.ones((count, 1))
         return segment_posterior(self.shares, sums_by(self.log_chances(recording), consumer, count))

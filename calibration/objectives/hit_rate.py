@@ -170,8 +170,11 @@ def _score(
     tremble: np.ndarray,
 ) -> np.ndarray:
     """Each lane's credits; or, given trembling hands, how far the credits raise its log-likelihood."""
-    sums, margins, tied = np.zeros(LANES), aligned(2 * LANES, np.float32), aligned(LANES, np.float32)
-    weights, last = aligned(given.size, np.float32), len(given) - 6
+    sums = np.zeros(LANES)
+    margins = aligned(2 * LANES, np.float32)
+    tied = aligned(LANES, np.float32)
+    weights = aligned(given.size, np.float32)
+    last = len(given) - 6
     margins[:] = 0
     for at, weight in enumerate(given.ravel()):  # assigning to a slice takes over a second to compile
         weights[at] = weight

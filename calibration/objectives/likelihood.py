@@ -53,7 +53,8 @@ def information(fit: Fit, chunk: Chunk, segment: int, weight: np.ndarray) -> Inf
     pieces = [slice(first, first + size) for first in range(0, len(chunk.line), size)]
     scaled = _Scaled(fit, chunk, segment, weight)
     shares, scale = scaled.shares, scaled.scale
-    square, cross = np.zeros((len(fit.names) + 1,) * 2), np.zeros((len(fit.names) + 1, chunk.shape[1]))
+    square = np.zeros((len(fit.names) + 1,) * 2)
+    cross = np.zeros((len(fit.names) + 1, chunk.shape[1]))
     for rows in pieces:
         scores = scaled.scores(rows)
         flat = scores.reshape(len(scores), -1)
@@ -94,7 +95,8 @@ class _Scaled:
 
     def scores(self, rows: slice) -> np.ndarray:
         """(terms + 1, occasions, products)"""
-        scores, shares = self.chunk.take(rows).dense(self.fit.names, spare=1), self.shares[rows]
+        scores = self.chunk.take(rows).dense(self.fit.names, spare=1)
+        shares = self.shares[rows]
         scores -= np.einsum("kij,ij->ki", scores, shares)[:, :, None]
         scores *= self.scale[rows]
         for k, other in zip(self.fit.mode_terms, self.others, strict=True):

@@ -46,7 +46,8 @@ class LabPanel(Panel):
     """Also takes an order log, in which each customer is a person with one round."""
 
     def __init__(self, dataset: Dataset, job: Job) -> None:
-        self.in_rounds, lab = "round" in dataset.purchases, job.lab or Lab()
+        self.in_rounds = "round" in dataset.purchases
+        lab = job.lab or Lab()
         self.leaves_one_out = job.holdout.rounds == "each"
         if job.holdout.rounds and not self.in_rounds:
             raise InputError(
@@ -83,7 +84,8 @@ class LabPanel(Panel):
             return np.zeros(len(log), bool)
         if start or not self.in_rounds or not log["round"].any():
             return super()._latest(log, start, fraction)
-        count, held = log.groupby("person")["round"].transform("max") + 1, self.job.holdout.rounds
+        count = log.groupby("person")["round"].transform("max") + 1
+        held = self.job.holdout.rounds
         if not isinstance(held, int) or fraction is not None:
             held = np.ceil(count * (DEFAULT_FRACTION if fraction is None else fraction) - 1e-9)
             held = np.minimum(held, count - 1)

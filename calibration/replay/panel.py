@@ -21,7 +21,7 @@ from calibration.job import Job
 from calibration.replay.amounts import as_counts, purchase_unit
 from calibration.replay.outcomes import listings_of, outcome_scales, outcomes_of, without_later_ratings
 
-DEFAULT_FRACTION = 0.25
+DEFAULT_FRACTION = 0.25  # held out: of a year, the last quarter
 MIN_TRAINING = 10  # purchases; a judgement
 MAX_DAYS = 40_000  # over a century, which only a wrong date gives
 REGULAR_QUANTILE = 0.75  # of the prices paid, where the log does not give regular prices
@@ -130,7 +130,8 @@ class Panel:
         return latest
 
     def _products(self, log: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
-        products, offers = self.dataset.products.set_index("product"), self.dataset.offers
+        products = self.dataset.products.set_index("product")
+        offers = self.dataset.offers
         if "market" not in products and "market" in log and has_local_products(log):
             products["market"] = _home_market(log, training, "product")
         if "market" in products:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from abm.runtime.files import write_atomically
 
-SAVE_EVERY_SECONDS = 5.0
+SAVE_EVERY_SECONDS = 5.0  # the most work that an interruption loses
 
 
 class _Saved(BaseModel):

@@ -63,7 +63,8 @@ def backtest(facts: ShelfFacts, market: Market) -> Backtest:
     runs = []
     for replicate in range(replicates):
         report_progress("Backtest", replicate, replicates)
-        stages, log = on_log(facts, "actual", market, choice_of(market), replicate), PurchaseLog()
+        stages = on_log(facts, "actual", market, choice_of(market), replicate)
+        log = PurchaseLog()
         stages.replace(shelves=_KeptShelves(stages.shelves, shelves), sales=log)
         expectation = ExpectedSales(stages, len(weeks), lambda block: panel.week_of(block.day) - weeks[0])
         run_days(stages, days)
@@ -91,7 +92,8 @@ def backtest(facts: ShelfFacts, market: Market) -> Backtest:
 
 def backtest_totals(weeks: Weeks, market: Market, fit: Fit) -> Backtest:
     """The market runs on through the held-out weeks. Both forecasts are told each week's shelf and total."""
-    sales, held = shopped_by(weeks, market, range(len(weeks.mondays))), slice(weeks.training, None)
+    sales = shopped_by(weeks, market, range(len(weeks.mondays)))
+    held = slice(weeks.training, None)
     recent = weeks.units[: weeks.training][-NAIVE_DAYS // 7 :].sum(axis=0)
     columns = {
         "actual": weeks.units,

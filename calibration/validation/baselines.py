@@ -22,7 +22,8 @@ SMOOTHING_CELLS = 5_000_000  # a budget of lines x products
 
 def _lines(chunk: Chunk) -> pd.DataFrame:
     """A customer's own rule falls back on popularity while they have bought nothing that is on the shelf."""
-    chosen, absent = (np.arange(len(chunk.line)), chunk.chosen), chunk.absent.values[chunk.absent.row]
+    chosen = (np.arange(len(chunk.line)), chunk.chosen)
+    absent = chunk.absent.values[chunk.absent.row]
     values = dict(zip(RULES, chunk.dense(list(RULES)), strict=True))
     popular = probabilities(values.pop("popular") + absent, logit=True)
     columns = {("random", name): credit for name, credit in ranked(absent, chunk.chosen).items()}

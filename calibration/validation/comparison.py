@@ -134,9 +134,11 @@ def _fit(name: str, panel: LabPanel, checkpoints: Path | None) -> _Fitted:
         people, scores = fit_separately(problem, panel, f"Fitting {name}")
         people.loc[np.bincount(panel.person, panel.training) == 0] = np.nan
         middle = people.quantile([0.5, 0.25, 0.75]).set_axis(["estimate", "low", "high"]).T
-        estimates, people = middle.rename_axis("name").reset_index(), _with_scores(people, scores, panel)
+        estimates = middle.rename_axis("name").reset_index()
+        people = _with_scores(people, scores, panel)
         return _Fitted(scores, size, estimates, people, notes=[*notes, *learner_notes(problem, False)])
-    solution, scenario = fit_by_likelihood(problem), None
+    solution = fit_by_likelihood(problem)
+    scenario = None
     fit = solution.fit
     size += (len(fit.beta) - 1) * (len(fit.names) + 1) + (0 if fit.appeal is None else len(fit.appeal))
     if panel.leaves_one_out:

@@ -95,7 +95,8 @@ class Ablation:
 
     def __init__(self, problem: LogProblem, solution: Solution) -> None:
         self.problem, panel = problem, problem.panel
-        self._refits, self._training = solution.covariance is not None, problem.sample(REFIT_CELLS)
+        self._refits = solution.covariance is not None
+        self._training = problem.sample(REFIT_CELLS)
         stride = -(-problem.recording.select(~panel.training).cells // SCORED_CELLS)
         self._scored = ~panel.training & (np.arange(len(panel)) % stride == 0)
         fit = solution.fit.pooled()
@@ -118,7 +119,8 @@ class Ablation:
 
     def dropped_terms(self) -> pd.DataFrame:
         """Terms of one family, such as memory and memory:brand, go together."""
-        families, rows = list(dict.fromkeys(name.partition(":")[0] for name in self._fit.names)), []
+        families = list(dict.fromkeys(name.partition(":")[0] for name in self._fit.names))
+        rows = []
         for done, family in enumerate(families, 1):
             rest = self._fit.without({name for name in self._fit.names if name.partition(":")[0] == family})
             rows.append({"term": family, **self._cost(rest, self._replay.recording)})

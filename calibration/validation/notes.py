@@ -15,7 +15,8 @@ def learner_notes(problem: LogProblem, searched: bool = True) -> list[str]:
     """Of learners' samples, and of public ratings and opening hours that could not be used."""
     panel, names, notes = problem.panel, [*problem.start.names, *problem.silent], []
     if searched and has_learner(names) and problem.parameters:
-        lines, markets = learner_sample(problem), len(panel.market.catalog.markets)
+        lines = learner_sample(problem)
+        markets = len(panel.market.catalog.markets)
         where = f", in {len(np.unique(panel.local[lines]))} of {markets:,} markets" if markets > 1 else ""
         if lines.sum() < panel.training.sum():
             notes.append(
@@ -30,7 +31,8 @@ def learner_notes(problem: LogProblem, searched: bool = True) -> list[str]:
             for name in LISTING
             if name in given and name not in used
         ]
-    stated, hours = given.filter(HOURS).notna().any(axis=1).sum(), problem.facts.hours
+    stated = given.filter(HOURS).notna().any(axis=1).sum()
+    hours = problem.facts.hours
     if unused := stated - (0 if hours is None else np.isfinite(hours).any(axis=0).sum()):
         notes.append(
             f"The opening hours of {unused:,} of {stated:,} products are not used: the orders have no times "

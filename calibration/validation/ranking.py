@@ -19,9 +19,12 @@ def _error(values: pd.Series, person: np.ndarray) -> float:
 
 def ranking(scores: Mapping[str, pd.DataFrame], sizes: Mapping[str, int], person: np.ndarray) -> pd.DataFrame:
     """A row per model, best first. The winner is the simplest within one standard error of the best."""
-    best, rows = min(scores.values(), key=lambda lines: lines["log_loss"].mean()), []
+    best = min(scores.values(), key=lambda lines: lines["log_loss"].mean())
+    rows = []
     for name, lines in scores.items():
-        mean, behind, who = lines.mean(), lines["log_loss"] - best["log_loss"], person[lines.index]
+        mean = lines.mean()
+        behind = lines["log_loss"] - best["log_loss"]
+        who = person[lines.index]
         rows.append(
             {
                 "model": name,

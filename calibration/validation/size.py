@@ -14,10 +14,10 @@ from abm.model import MarketModel
 from abm.stages.sales import MEASURES
 from calibration.data import Dataset
 
-RECENT_DAYS = 91
+RECENT_DAYS = 91  # a quarter
 RECENT_LINES = 100  # at least, for which chance is about 10%
 SILENCE = 3  # times the gap between dates that nine lines in ten stay within, and more than a week
-SIMULATED_PURCHASES, MOST_STEPS = 2000, 26
+SIMULATED_PURCHASES, MOST_STEPS = 2000, 26  # budgets; chance in 2,000 purchases is about 2%
 TOLERATED = 2.0  # a factor. Seasons and promotions part a sound fit from its last quarter by less
 
 

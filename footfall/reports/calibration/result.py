@@ -43,7 +43,8 @@ class Calibration(Result):
 
     @classmethod
     def of(cls, done: Calibrated) -> Self:
-        fit, tables = done.solution.fit, dict[str, Any](done.tables)
+        fit = done.solution.fit
+        tables = dict[str, Any](done.tables)
         if done.backtest:
             tables |= {
                 "backtest": done.backtest.weekly,
@@ -88,7 +89,8 @@ def _with_interval(estimate: float, error: float) -> dict[str, float]:
 
 
 def _summary(done: Calibrated) -> dict[str, Any]:
-    solution, weights = done.solution, done.tables["weights"].set_index("term")
+    solution = done.solution
+    weights = done.tables["weights"].set_index("term")
     fit, behavior, found = solution.fit, done.scenario["behavior"], solution.search
     summary: dict[str, Any] = {
         "model": done.job.model,

@@ -80,7 +80,8 @@ def _macro(result: "Calibration") -> list[Any]:
     groups = result.backtest_groups
     if groups is None:
         return []
-    by, total = result.summary["backtest"]["by"], groups.groupby("week")["actual"].transform("sum")
+    by = result.summary["backtest"]["by"]
+    total = groups.groupby("week")["actual"].transform("sum")
     shares = groups.assign(
         **{name: groups[name] / total for name in ("actual", "simulated", "naive", "low", "high")}
     )
@@ -128,7 +129,8 @@ def _weights(result: "Calibration") -> list[Any]:
         "Intervals are 90%." if smooth else "This objective is not smooth, so the weights have no intervals."
     )
     for name in sorted(declared_parameters().keys() & summary.keys()):
-        parameter, ends = declared_parameters()[name], summary["parameter_intervals"].get(name)
+        parameter = declared_parameters()[name]
+        ends = summary["parameter_intervals"].get(name)
         if ends or parameter.fit:
             value = f"{summary[name]:.3g}" + " days" * bool(parameter.half_life_of)
             facts.append(
@@ -222,7 +224,8 @@ def _worth(result: "Calibration") -> list[Any]:
 def _customers(result: "Calibration") -> list[Any]:
     if result.customers is None or result.habitual_traits is None or result.switch_triggers is None:
         return []
-    people, blocks = result.customers[result.customers["purchases"] >= LEAST_PURCHASES], list[Any]()
+    people = result.customers[result.customers["purchases"] >= LEAST_PURCHASES]
+    blocks = list[Any]()
     if len(people):
         tenth = np.bincount((people["hit_rate"] * 10 + 1e-9).clip(upper=9).astype(int), minlength=10)
         spread = pd.DataFrame(
