@@ -13,7 +13,7 @@ from abm.runtime.progress import report_progress
 from abm.terms.base import TREMBLING_HAND
 from calibration.fitting.newton import Newton, Prior
 from calibration.fitting.parameters import search_parameters
-from calibration.fitting.price import PriceResponse
+from calibration.fitting.price import PriceResponse, hold_price
 from calibration.fitting.problem import LogProblem, Solution
 from calibration.fitting.segments import split
 from calibration.job import MODELS
@@ -51,16 +51,10 @@ class _Procedure:
         return fit
 
     def run(self) -> Solution:
-        problem, price = self.problem, None
+        problem = self.problem
         report_progress(TASK, 0, STAGES)
         fit = self.polish(problem.start, problem.recording.select(self.tuning), 1.0)
-        if fit.price_term and not problem.facts.shows_response:
-            price = PriceResponse(problem, fit, self.prior, fit.price_term)
-            fit = price.applied(fit)
-            self.prior = self.prior.holding(price.term)
-            if problem.facts.supplied:  # stores' prices now count twice, which it would take for noise
-                fit = replace(fit, tremble=price.fit.tremble)
-                self.prior = self.prior.holding(TREMBLING_HAND)
+        fit, self.prior, price = hold_price(problem, fit, self.prior)
         report_progress(TASK, 1, STAGES)
         fit = self.choose_shrinkage(fit)
         report_progress(TASK, 2, STAGES)

@@ -13,7 +13,7 @@ from abm.runtime.errors import InputError
 from abm.terms import term_class
 from abm.terms.base import parameters_of, plain_terms
 from calibration.fitting.newton import Newton, Prior
-from calibration.fitting.price import PriceResponse
+from calibration.fitting.price import PriceResponse, hold_price
 from calibration.fitting.problem import LogProblem, Solution
 from calibration.fitting.share_search import LEAST_WEIGHT, ShareSearch
 from calibration.idle_keys import refuse
@@ -69,13 +69,11 @@ def _first_fit(problem: LogProblem) -> tuple[Fit, PriceResponse | None]:
         stated = [name for name in tracking if name in job.stated_terms]
         refuse({f"terms: {name}": "a fit by shares sets `appeal` in its place" for name in stated})
         guide = guide.without(set(tracking))
-    prior, response = Prior.of(job, 0.5), None
+    prior = Prior.of(job, 0.5)
     guide = Newton(problem.panel, problem.training, prior).polish(replace(guide, logit=True), 0.1)
-    if guide.price_term and not problem.facts.shows_response:
-        # Shares would misread prices that show only where a product sold, or that taste has taken in.
-        response = PriceResponse(problem, guide, prior, guide.price_term)
-        newton = Newton(problem.panel, problem.training, prior.holding(response.term))
-        guide = newton.polish(response.applied(guide), 0.1)
+    guide, prior, response = hold_price(problem, guide, prior)
+    if response:
+        guide = Newton(problem.panel, problem.training, prior).polish(guide, 0.1)
     return replace(guide, logit=job.rule == "logit"), response
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from abm.terms.base import plain_terms
+from abm.terms.base import TREMBLING_HAND, plain_terms
 from calibration.fitting.newton import Newton, Prior
 from calibration.fitting.problem import LogProblem
 from calibration.fitting.terms import varies
@@ -45,3 +45,14 @@ class PriceResponse:
         beta = fit.beta.copy()
         beta[:, fit.names.index(self.term)] = np.maximum(price, self._prior.floors((self.term,)))
         return replace(fit, beta=beta)
+
+
+def hold_price(problem: LogProblem, fit: Fit, prior: Prior) -> tuple[Fit, Prior, PriceResponse | None]:
+    """Where the known shelves cannot show the response: the fit with it, and a prior that holds it there."""
+    if not fit.price_term or problem.facts.shows_response:
+        return fit, prior, None
+    response = PriceResponse(problem, fit, prior, fit.price_term)
+    fit, prior = response.applied(fit), prior.holding(response.term)
+    if problem.facts.supplied:  # stores' prices now count twice, which it would take for noise
+        fit, prior = replace(fit, tremble=response.fit.tremble), prior.holding(TREMBLING_HAND)
+    return fit, prior, response

@@ -26,9 +26,14 @@ def market(regular=None, available=None, stores=1, deals=0.2):
     return pd.DataFrame(log), pd.DataFrame(prices)
 
 
-def fit(log, **tables):
+def fit(log, objective=None, **tables):
     return footfall.calibrate(
-        {"data": {"transactions": log, **tables}, "search": {"evaluations": 24}, "segments": 1}
+        {
+            "data": {"transactions": log, **tables},
+            "search": {"evaluations": 24},
+            "segments": 1,
+            "objective": objective,
+        }
     )
 
 
@@ -74,11 +79,11 @@ def test_a_product_that_left_sells_nothing_and_one_that_came_sells_as_lately(tmp
         footfall.compare(tmp_path / "fit", [{"kind": "price", "products": ["a"], "change": 0.1}])
 
 
-@pytest.mark.parametrize("listed", [False, True])
-def test_lasting_differences_between_stores_do_not_hide_the_price_response(listed):
+@pytest.mark.parametrize(("listed", "objective"), [(False, "log_loss"), (True, "log_loss"), (True, "shares")])
+def test_lasting_differences_between_stores_do_not_hide_the_price_response(listed, objective):
     regular = 3 * np.exp(np.random.default_rng(1).normal(0, 0.25, (4, len(NAMES))))
     log, prices = market(regular, stores=4, deals=0.1)
-    summary = fit(log, **({"prices": prices} if listed else {})).summary
+    summary = fit(log, objective, **({"prices": prices} if listed else {})).summary
     response = summary["coefficients"]["price"] * (1 - summary["weights"]["trembling_hand"])
     assert response == pytest.approx(PRICE, rel=0.2)
 
