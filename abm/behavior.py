@@ -101,9 +101,17 @@ class Segment(_Choosing):
 
 class Uncertainty(Strict):
     names: list[str]
-    """Terms, and `attraction` or `quantity_elasticity`."""
+    """Terms, and keys of `demand` such as `attraction`."""
     covariance: list[list[float]]
     """The covariance of their coefficients."""
+    level_drift: float = Field(0, ge=0, le=10)
+    """How far the category's log volume wanders in a week. This and the next two set forecast bands."""
+    level_shock: float = Field(0, ge=0, le=10)
+    """The standard deviation of a passing shock to it."""
+    dispersion: float | None = Field(None, ge=0)
+    """The variance of a product's weekly units in a store over their mean, from the chance of who shops."""
+    whole_units: bool | None = None
+    """Whether products sell in whole units. By default they do if `demand.unit` is whole."""
 
     @model_validator(mode="after")
     def _square(self) -> Self:

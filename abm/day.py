@@ -10,6 +10,7 @@ from abm.runtime.draws import stream
 from abm.runtime.errors import InputError, blame
 from abm.stages.arrivals import Arrivals
 from abm.stages.base import STAGES
+from abm.stages.census import visits
 from abm.stages.checkout import Checkout
 from abm.stages.choice import Choice
 from abm.stages.demand import Demand, Errors
@@ -19,6 +20,7 @@ from abm.stages.outcomes import Outcomes
 from abm.stages.platform import Platform
 from abm.stages.sales import Sales
 from abm.stages.shelves import Shelves
+from abm.stages.volume import Season, Stock, pack_sizes
 from abm.terms import term_class
 from abm.terms.mixture import Coefficients
 
@@ -34,8 +36,11 @@ def stages_of(
         checkout = Checkout(market, spec.demand, errors)
     platform = _platform(market, demand)
     slots = spec.platform.slots if spec.platform else None
-    return Stages(
+    season = Season(spec.demand)
+    stages = Stages(
         {
+            "season": season if spec.demand.season or spec.demand.growth else None,
+            "stock": None,  # below, as it looks at what consumers usually buy
             "arrivals": Arrivals(market, demand.trip_rate, replicates),
             "shelves": shelves,
             **own,
@@ -50,6 +55,22 @@ def stages_of(
             "sales": Sales(market),
         }
     )
+    if spec.demand.stock_weight:
+        with blame(spec.origin):
+            usual = checkout.usual_units * _usual_sizes(market, stages)
+            stages.replace(stock=Stock(market, spec.demand, usual, season, errors))
+    return stages
+
+
+def _usual_sizes(market: Market, stages: Stages) -> np.ndarray:
+    """The mean pack size that each consumer chooses from the regular shelf."""
+    usual, sizes = np.ones(len(market.population)), pack_sizes(market, market.scenario.demand)
+    for block in visits(stages, 0, np.arange(len(usual))) if market.scenario.demand.stock_size else ():
+        regular = stages.shelves.at_regular(block)
+        usual[block.consumer] = np.maximum(
+            stages.choice.probabilities(regular) @ sizes[block.products], sizes.min()
+        )
+    return usual
 
 
 def _platform(market: Market, demand: Demand) -> Platform | None:

@@ -87,12 +87,19 @@ def _in_demand(scenario: Scenario, market: MarketState) -> Iterator[Idle]:
     demand = scenario.demand
     if scenario.is_fitted and scenario.layer_of("demand") == 1:
         return  # a fit stores its job's `demand` as that was stated
-    if demand.attraction is None and demand.category_elasticity is None:
+    if demand.attraction is None and demand.category_elasticity is None and not demand.responds:
         yield Idle(
             "demand.buy_probability",
             ["demand.attraction", "demand.category_elasticity"],
             "the market's size is fixed. Give a `category_elasticity` or an `attraction` too.",
         )
+    for key in ("stock_half_life", "stock_size") if not demand.stock_weight else ():
+        yield Idle(
+            f"demand.{key}", ["demand.stock_weight"], "nobody keeps a stock. Give a `stock_weight` too."
+        )
+    if demand.category_elasticity is not None and demand.lasting_attraction:
+        reason = "`category_elasticity` sets it. Remove one of them."
+        yield Idle("demand.lasting_attraction", ["demand.category_elasticity"], reason, may_stand_by=False)
     if demand.quantity_elasticity and demand.quantity == 1 and "quantity" not in market.population.table:
         yield Idle(
             "demand.quantity_elasticity",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from abm.behavior import coefficients_of
 from abm.events import Event
+from abm.events.plan import read_plan
 from abm.events.timeline import Timeline
 from abm.idle import refuse_idle
 from abm.io.tables import read_table, snake_case
@@ -15,7 +16,7 @@ from abm.runtime import memory
 from abm.runtime.draws import keys_of
 from abm.runtime.errors import InputError, blame
 from abm.scenario import ScenarioSource, load_scenario
-from abm.state.catalog import NOT_ATTRIBUTES, Catalog, product_table
+from abm.state.catalog import Catalog, is_attribute, product_table
 from abm.state.clock import Clock
 from abm.state.delivery import LEVELS, Delivery, DeliverySpec
 from abm.state.ideal_points import IdealPoints
@@ -23,6 +24,7 @@ from abm.state.market_state import MarketState
 from abm.state.population import MAX_RATE, Population
 from abm.state.stores import NO_STORE, read_assortment
 from abm.terms import Term, TermKey, term_class
+from abm.terms.offer import DEAL_HALF_LIFE
 from abm.worlds.quality import add_quality
 
 MAX_SALES_CELLS = 200_000_000  # steps x segments x products
@@ -34,7 +36,7 @@ class Market(MarketState):
     def __init__(self, scenario: ScenarioSource) -> None:
         self.scenario = scenario = load_scenario(scenario)
         self.seed = scenario.seed
-        self.clock = Clock(scenario.steps, scenario.step_days, scenario.start)
+        self.clock = Clock(scenario.steps, scenario.step_days, scenario.start, scenario.first_week or 1)
         self.network_spec = scenario.network
         self.promotion_kinds = scenario.promotion_kinds
         self._warm: dict[TermKey, Term] = {}
@@ -42,12 +44,15 @@ class Market(MarketState):
         with blame(scenario.origin):
             self._read_products(labels)
             behaviors = [segment.over(scenario.behavior) for segment in scenario.segments.values()]
-            has_appeal = bool(np.isfinite(self.catalog.numbers("appeal")).any())
+            assortment = read_assortment(scenario.shelves, scenario.stores, self.catalog)
+            has_appeal = (
+                np.isfinite(self.catalog.numbers("appeal")).any() or assortment["appeal"].notna().any()
+            )
             self.coefficients = coefficients_of(behaviors or [scenario.behavior], has_appeal)
             self._read_consumers(labels)
             self._read_history()
-            self._read_stores()
-            self.timeline = Timeline(self, scenario.events)
+            self._read_stores(assortment)
+            self.timeline = self._timeline()
             self.delivery = None
             if scenario.delivers:
                 spec = scenario.delivery or DeliverySpec()
@@ -64,7 +69,7 @@ class Market(MarketState):
         table = product_table(scenario.products, labels, launches, self.seed, scenario.steps)
         attributes = scenario.attributes
         if attributes is None and scenario.delivers:
-            attributes = [column for column in table if column not in NOT_ATTRIBUTES.union(LEVELS)]
+            attributes = [column for column in table if is_attribute(column) and column not in LEVELS]
         self.catalog = Catalog(table, attributes, scales)
         self.product_keys = keys_of(self.catalog.ids).astype(np.uint32)
         if scenario.steps * len(self.catalog) * max(1, len(scenario.segments)) > MAX_SALES_CELLS:
@@ -134,9 +139,8 @@ class Market(MarketState):
         if not self.earlier_purchases["day"].between(-1e6, -1).all():
             raise InputError("history: every `day` must be -1 or earlier, counted back from step 1.")
 
-    def _read_stores(self) -> None:
+    def _read_stores(self, listed: pd.DataFrame) -> None:
         scenario = self.scenario
-        listed = read_assortment(scenario.shelves, scenario.stores, self.catalog)
         shares = dict.fromkeys(listed["store"].unique(), 1.0)
         shares |= {name: store.share for name, store in scenario.stores.items()}
         tables = self.population.table, self.earlier_purchases
@@ -148,6 +152,11 @@ class Market(MarketState):
             self.assortment = listed.assign(
                 store=self.stores.get_indexer(listed["store"]), product=self.catalog.rows(listed["product"])
             )
+
+    def _timeline(self) -> Timeline:
+        half_lives = [dict(key.settings).get(DEAL_HALF_LIFE.name) for key in self.coefficients.terms]
+        plan = None if self.scenario.plan is None else read_plan(self.scenario.plan, self)
+        return Timeline(self, self.scenario.events, plan, next(filter(None, half_lives), None))
 
     def require_outcomes(self) -> None:
         """Learners can be replayed on a log, but to run they need a world or a history."""
@@ -185,5 +194,5 @@ class Market(MarketState):
             return Market(scenario)
         other = copy(self)
         other.scenario = scenario
-        other.timeline = Timeline(other, scenario.events)
+        other.timeline = other._timeline()
         return other

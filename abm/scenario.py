@@ -26,7 +26,7 @@ from abm.io.schema import Names, Strict, TableSource
 from abm.platform.spec import PlatformSpec
 from abm.runtime.errors import suggest
 from abm.stages.base import NamedStages, by_name
-from abm.stages.demand import DemandSpec
+from abm.stages.demand import UNCERTAIN, DemandSpec
 from abm.state.clock import MAX_STEPS
 from abm.state.delivery import DeliverySpec
 from abm.state.network import NetworkSpec
@@ -59,6 +59,8 @@ class Scenario(Strict):
     """The unit of rates, events and reports. The market itself always moves day by day."""
     start: date | None = None
     """The date on which step 1 begins, so that events can use dates."""
+    first_week: int | None = None
+    """The number that your tables give to the week of step 1, where they number their weeks."""
     replicates: int | None = Field(None, ge=1, le=10_000)
     """How many times to run it with different random draws; by default each command decides."""
     products: Annotated[
@@ -76,7 +78,8 @@ class Scenario(Strict):
     stores: dict[str, Store] = {}  # noqa: RUF012
     """Stores or zones with their own shelves, by name."""
     shelves: TableSource | None = None
-    """Store shelves as a table of `store`, `product` and optionally `price`. Each carries what it lists."""
+    """Store shelves as a table of `store` and `product`. Each carries what it lists. Optional: `price`,
+    `cost`, an `appeal` that is added to the product's, and `recent_cut`, its recent deals' mean depth."""
     network: NetworkSpec = Field(default_factory=NetworkSpec)
     """Who sees whose purchases."""
     behavior: Behavior = Field(default_factory=Behavior)
@@ -100,8 +103,12 @@ class Scenario(Strict):
     history: TableSource | None = None
     """Earlier purchases that consumers start from: `customer`, `product`, `day` (-1 is the day before step 1)
     and optionally `store` and `outcome`."""
+    past_sales: TableSource | None = None
+    """`week`, `product`, `units` and optionally `revenue` before step 1. A forecast's report shows them."""
     uncertainty: Uncertainty | None = None
     """How well a calibration knows the coefficients. What-ifs carry it into their intervals."""
+    plan: TableSource | None = None
+    """Prices, promotions and range by `product`, and optionally `week` and `store`. Events apply on top."""
     events: list[AnyEvent] = []  # noqa: RUF012
     """Changes to the shelf. A file that `extends` another adds its events to that one's."""
 
@@ -112,7 +119,7 @@ class Scenario(Strict):
     @field_validator("uncertainty")
     @classmethod
     def _of_known_coefficients(cls, uncertainty: Uncertainty | None) -> Uncertainty | None:
-        known = [*TERMS, "attraction", "quantity_elasticity"]
+        known = [*TERMS, *UNCERTAIN]
         for name in uncertainty.names if uncertainty else ():
             if name.partition(":")[0] not in known:
                 raise ValueError(f"there is no coefficient '{name}'. {suggest(name, known)}")

@@ -15,9 +15,9 @@ import footfall
 from abm.day import Replicate
 from abm.market import Market
 from abm.model import MarketModel
+from abm.stages.census import visits
 from abm.values import dense
 from footfall.studies.measures import Groups, measure
-from footfall.studies.substitution import visits
 
 SKUS = 337
 TERMS = [

@@ -10,11 +10,9 @@ from abm.market import Market
 from calibration.data import Dataset
 from calibration.export.market import fit_demand, fitted_market
 from calibration.export.scenario import market_after
-from calibration.export.totals import market_from_totals
 from calibration.fitting.by_hits import fit_by_hits
 from calibration.fitting.by_likelihood import fit_by_likelihood
 from calibration.fitting.by_shares import fit_by_shares
-from calibration.fitting.by_totals import TotalsProblem, fit_by_totals
 from calibration.fitting.problem import LogProblem, Solution
 from calibration.idle_keys import (
     idle_for_data,
@@ -22,42 +20,46 @@ from calibration.idle_keys import (
     idle_in_all,
     idle_parameters,
     refuse,
+    unread_by_totals,
     unread_warnings,
 )
 from calibration.job import Job
 from calibration.objectives.predictions import predict
 from calibration.replay.panel import Panel
-from calibration.replay.weeks import Weeks
+from calibration.totals import calibrate_totals
 from calibration.validation import customers
-from calibration.validation.backtest import backtest, backtest_totals
+from calibration.validation.backtest import backtest
 from calibration.validation.baselines import baseline_predictions
 from calibration.validation.comparison import compare_models, is_comparison, rival_jobs
-from calibration.validation.evidence import Ablation, totals_weight_table, weight_table
-from calibration.validation.findings import Calibrated, Compared
+from calibration.validation.evidence import Ablation, weight_table
+from calibration.validation.findings import Calibrated, CalibratedTotals, Compared
 from calibration.validation.notes import learner_notes, market_notes
 from calibration.validation.size import check_size
 
 MODEL = "model"
 
 
-def calibrate(dataset: Dataset, job: Job, checkpoints: Path | None = None) -> Calibrated | Compared:
+def calibrate(
+    dataset: Dataset, job: Job, checkpoints: Path | None = None
+) -> Calibrated | CalibratedTotals | Compared:
     """Fit a log, a choice table or sales totals, with one model or several."""
     compares = is_comparison(job, dataset)
     jobs = rival_jobs(job) if compares else {job.model: job}
     refuse(idle_in_all(map(idle_for_model, jobs.values())) | idle_for_data(job, dataset, compares))
-    found: Calibrated | Compared
+    terms = (term for each in jobs.values() for term in each.wanted_terms)
+    unread = unread_warnings(job, terms) if dataset.sales is None else unread_by_totals(job)
+    found: Calibrated | CalibratedTotals | Compared
     # Threads are ours to hand out, and BLAS's own would make sums depend on their number.
     with threadpool_limits(1, "blas"):
         if compares:
             found = compare_models(dataset, job, jobs, checkpoints)
         elif dataset.sales is not None:
-            found = _from_totals(TotalsProblem(Weeks(dataset, job), checkpoints))
+            found = calibrate_totals(dataset, job, checkpoints)
         else:
             found = _from_log(LogProblem(Panel(dataset, job), checkpoints))
-        if found.scenario:
+        if found.scenario and not found.size:
             found.size = check_size(dataset, found.scenario)
-    terms = (term for each in jobs.values() for term in each.wanted_terms)
-    found.warnings = [*dataset.warnings, *unread_warnings(job, terms)]
+    found.warnings = [*dataset.warnings, *unread]
     found.notes = list(dict.fromkeys([*dataset.notes, *found.notes]))
     return found
 
@@ -91,22 +93,6 @@ def _from_log(problem: LogProblem) -> Calibrated:
         backtest=forecast,
         demand=demand,
         prices_supplied=problem.facts.supplied,
-    )
-
-
-def _from_totals(problem: TotalsProblem) -> Calibrated:
-    weeks, solution = problem.weeks, fit_by_totals(problem)
-    scenario, notes = market_from_totals(weeks, solution)
-    holds_out = weeks.training < len(weeks.mondays)
-    return Calibrated(
-        job=problem.job,
-        dataset=weeks.dataset,
-        tables={"weights": totals_weight_table(problem, solution)},
-        training_purchases=round(weeks.units[: weeks.training].sum()),
-        scenario=scenario,
-        notes=notes,
-        solution=solution,
-        backtest=backtest_totals(weeks, problem.market, solution.fit) if holds_out else None,
     )
 
 

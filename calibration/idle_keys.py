@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from abm.runtime.errors import InputError
-from abm.terms import Term
+from abm.terms import Term, term_class
 from abm.terms.base import TREMBLING_HAND, classes_in, parameters_of
 from calibration.data import Dataset
 from calibration.job import Job
@@ -85,6 +85,22 @@ def unread_warnings(job: Job, terms: Iterable[str]) -> list[str]:
         f"`{key}` has no effect on this fit, as none of its terms reads it."
         for key, (is_given, reads) in given.items()
         if is_given and not any(map(reads, kinds))
+    ]
+
+
+def unread_by_totals(job: Job) -> list[str]:
+    """Totals have one model. What describes customers is not refused, so that one job can serve a log too."""
+    if job.rule != "logit":
+        raise InputError("choice: sales totals are fitted with `logit`. Remove `choice`.")
+    for name in job.stated_terms:
+        kind = term_class(name)
+        if kind.stable or kind.learns or kind.is_choice_mode:
+            raise InputError(f"terms: {name} needs customers' own purchases, which sales totals lack.")
+    keys = {"model", "terms", "extra_terms", "fixed", "network", "scales", "shrinkage"}
+    return [
+        f"`{key}` has no effect on sales totals, which are always fitted with price, deals, promotions, "
+        "stock and season."
+        for key in job.model_dump(include=keys, exclude_defaults=True)
     ]
 
 

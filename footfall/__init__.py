@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from footfall.api.demo import demo as demo
     from footfall.api.diagnose import diagnose as diagnose
     from footfall.api.elasticities import elasticities as elasticities
+    from footfall.api.forecast import forecast as forecast
     from footfall.api.init import init as init
     from footfall.api.optimize import optimize as optimize
     from footfall.api.ranking import rank_cuisines as rank_cuisines

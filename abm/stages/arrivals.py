@@ -35,7 +35,10 @@ class Arrivals(Stage):
         if factor is None:
             return self.trip_rate
         if self.market.population.shops_daily:
-            raise InputError("stages: one sets a `rate`, but arrivals are daily. Set `consumers.arrivals`.")
+            raise InputError(
+                "Arrivals are daily, so no season, stock or stage can move their rate. "
+                "Set `consumers.arrivals` to random."
+            )
         return np.minimum(self.trip_rate * factor, MAX_TRIPS)
 
     def occasions(self, day: int, factor: np.ndarray | float | None) -> list[Occasions]:

@@ -20,6 +20,7 @@ class Checkout(Stage):
         everyone = len(market.population)
         self._extra_units = market.population.numbers("quantity", spec.quantity, 1, MAX_QUANTITY) - 1
         self.unit = spec.unit
+        self._overflows = spec.responds and spec.response == "exponential"
         self.several = bool(self._extra_units.any()) or self.unit != 1
         """False where every purchase is of exactly 1."""
         self._most_extra = max(MAX_POISSON_MEAN, MAX_GROWTH * float(self._extra_units.max()))
@@ -36,15 +37,21 @@ class Checkout(Stage):
         product = column + np.int32(block.products.start)
         price = block.shelf.price.take(block.row * block.shape[1] + column)
         quantity = self._quantity(block.consumer, product, price, block.key)
+        if self._overflows:
+            quantity = quantity * np.maximum(np.asarray(block.buy_probability), 1)
         block.bought = Purchases(block.day, block.consumer, block.store, block.key, product, quantity, price)
         return block
 
-    def units(self, block: Block, price_factor: float = 1.0) -> np.ndarray:
+    def units(self, block: Block) -> np.ndarray:
         """What broadcasts to (occasions, products): the mean amount in a purchase of each product."""
         if not self.several:
             return np.ones((1, block.shape[1]), np.float32)
-        price = block.prices * price_factor
-        return self._mean_count(block.consumer[:, None], np.r_[block.products], price) * self.unit
+        return self._mean_count(block.consumer[:, None], np.r_[block.products], block.prices) * self.unit
+
+    @property
+    def usual_units(self) -> np.ndarray:
+        """Each consumer's mean amount in a purchase at the regular price."""
+        return (1 + self._extra_units) * self.unit
 
     def _mean_count(self, consumer: np.ndarray, product: np.ndarray, price: np.ndarray) -> np.ndarray:
         relative = np.nan_to_num(price / self._regular_price[product], nan=1.0)

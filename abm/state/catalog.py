@@ -15,9 +15,21 @@ from abm.state.space import AttributeSpace, Scales
 NUMBERS = ["price", "cost", "appeal", "appeal_error", "reference_price", "lowest_price", "highest_price"]
 HIDDEN = ["true_quality", "true_noise"]
 NUMBERS += [*HIDDEN, "mean_rating", "rating_count", "opens_at", "closes_at", "first_step", "last_step"]
-NUMBERS += ["off_shelf"]
+NUMBERS += [
+    "off_shelf",
+    "price_sensitivity",
+    "price_sensitivity_error",
+    "deal_response",
+    "promotion_response",
+]
+NUMBERS += ["drift_sd", "shock_sd", "store_noise_sd"]  # for forecast bands
 NOT_ATTRIBUTES = {"product", "name", "market", "launched", *NUMBERS}
 CHEAPEST_LAUNCH = 0.5  # of similar products' price; less tells of what the attributes miss, such as size
+
+
+def is_attribute(column: str) -> bool:
+    """Whether a column has no meaning of its own."""
+    return column.partition("=")[0] not in NOT_ATTRIBUTES
 
 
 def product_table(
@@ -87,9 +99,9 @@ class Catalog:
         self.slices = [slice(first, last) for first, last in pairwise(edges)]
         self.price, self.cost = self.numbers("price"), self.numbers("cost")
         if attributes is None:
-            attributes = [column for column in self.table if column not in NOT_ATTRIBUTES]
+            attributes = [column for column in self.table if is_attribute(column)]
         self.attributes = [self.column(name).name for name in attributes]
-        self._scales = scales
+        self.scales = scales
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -121,6 +133,10 @@ class Catalog:
         except ValueError:
             raise InputError(f"products: the column '{name}' must hold numbers.") from None
 
+    def factors(self, name: str) -> np.ndarray:
+        """An optional column that multiplies something. A launch without one is like similar products."""
+        return self.like(self.numbers(name))[0] if name in self.table else np.ones(len(self))
+
     def having(self, attribute: str, values: Sequence[str]) -> np.ndarray:
         column = self.column(attribute)
         wanted = pd.to_numeric(pd.Series(values), errors="coerce") if column.dtype.kind == "f" else values
@@ -148,7 +164,7 @@ class Catalog:
 
     @cached_property
     def space(self) -> AttributeSpace:
-        return AttributeSpace(self.table[self.attributes], self.listed, self._scales)
+        return AttributeSpace(self.table[self.attributes], self.listed, self.scales)
 
     def like(self, values: np.ndarray) -> tuple[np.ndarray, float]:
         """`values`, with the missing and the launched products' predicted from attributes; and the error."""
@@ -163,9 +179,9 @@ class Catalog:
     @cached_property
     def reference_price(self) -> np.ndarray:
         """A launched product's is what products like it cost, so that its own price counts."""
-        if self._scales.price != "product":
+        if self.scales.price != "product":
             priced = self.price[self.listed & np.isfinite(self.price)]
-            return np.full(len(self), self._scales.price or (priced.mean() if len(priced) else 1.0))
+            return np.full(len(self), self.scales.price or (priced.mean() if len(priced) else 1.0))
         given = self.numbers("reference_price")
         own = np.where(np.isnan(given), self.price, given)
         alike = np.fmin(np.exp(self.like(np.log(own))[0]), self.price / CHEAPEST_LAUNCH)

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from abm.runtime.errors import InputError
 
 MAX_STEPS = 20_000
+WEEK = 7  # days
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Clock:
     steps: int
     step_days: int
     start: date | None = None
+    first_week: int = 1  # the number that the user's tables give to the first week
 
     def day_of(self, when: int | date, last: bool = False) -> int:
         """The day of a date, or the first or last day of a step."""

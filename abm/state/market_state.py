@@ -34,7 +34,7 @@ class MarketState:
     """Every store that the scenario mentions. The first is no store in particular."""
     home_store: np.ndarray
     assortment: pd.DataFrame
-    """store, product and price, of the stores that have shelves of their own."""
+    """store, product, price and more, of the stores that have shelves of their own."""
     delivery: Delivery | None
     promotion_kinds: Mapping[str, float]
     quality_scale: tuple[float, float] = (0.0, 1.0)
@@ -49,6 +49,12 @@ class MarketState:
     def people(self) -> int:
         """The consumers of one run."""
         return len(self.population) // self.copies
+
+    def by_store(self, column: str) -> np.ndarray:
+        """(stores, products): a column of the assortment, NaN where it is not given."""
+        values = np.full((len(self.stores), len(self.catalog)), np.nan)
+        values[self.assortment["store"], self.assortment["product"]] = self.assortment[column]
+        return values
 
     @cached_property
     def priced(self) -> np.ndarray:

@@ -28,6 +28,8 @@ _NOT_TRAITS = (
     "counted",
     "first_step",
     "last_step",
+    "price_sensitivity",
+    "stock",
 )
 
 

@@ -19,6 +19,7 @@ from abm.state.clock import MAX_STEPS, Clock
 MAX_CONSUMERS = 20_000_000
 MAX_RATE = 100  # occasions per consumer per day
 NUMBERS = ["purchase_rate", "buy_probability", "quantity", "x", "y", "first_step", "last_step", "counted"]
+NUMBERS += ["price_sensitivity", "stock"]
 
 
 class ConsumersSpec(Strict):
@@ -26,7 +27,8 @@ class ConsumersSpec(Strict):
     """Make up this many consumers, in place of a table."""
     table: TableSource | None = None
     """A row per consumer: `customer`, then `purchase_rate`, `segment`, `store`, `market`, `x`, `y`,
-    `first_step`, `last_step` and demographics, all optional. A blank cell counts as not given."""
+    `first_step`, `last_step`, `price_sensitivity`, `stock` and demographics, all optional. A blank cell
+    counts as not given."""
     purchase_rate: float = Field(0.5, ge=0)
     """Purchases per consumer per step, at the regular shelf."""
     rate_spread: float = Field(0, ge=0, le=3)

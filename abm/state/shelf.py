@@ -18,6 +18,7 @@ class Shelf:
     promotion: np.ndarray  # float32: 1 where a promotion of any kind runs
     available: np.ndarray  # bool
     kinds: dict[str, np.ndarray] = field(default_factory=dict)  # as `promotion`, for each kind that runs
+    recent_cut: np.ndarray | None = None  # the fading mean of `cut` in earlier weeks, if a term reads it
 
     @classmethod
     def plain(cls, price: np.ndarray, available: np.ndarray | None = None) -> "Shelf":
@@ -25,10 +26,13 @@ class Shelf:
         return cls(price, price.copy(), np.zeros(price.shape, np.float32), available)
 
     def take(self, rows: Rows) -> "Shelf":
-        arrays = (self.regular, self.price, self.promotion, self.available)
-        regular, price, promotion, available = (array[rows] for array in arrays)
         return Shelf(
-            regular, price, promotion, available, {kind: on[rows] for kind, on in self.kinds.items()}
+            self.regular[rows],
+            self.price[rows],
+            self.promotion[rows],
+            self.available[rows],
+            {kind: running[rows] for kind, running in self.kinds.items()},
+            None if self.recent_cut is None else self.recent_cut[rows],
         )
 
     def copy(self) -> "Shelf":
@@ -40,6 +44,11 @@ class Shelf:
             return self, row
         used, row = np.unique(row, return_inverse=True)
         return self.take(used), row.astype(np.int32)
+
+    @property
+    def cut(self) -> np.ndarray:
+        """A deal's depth: the share that is taken off the regular price."""
+        return np.nan_to_num(1 - self.price / self.regular).clip(0)
 
     @cached_property
     def absent(self) -> np.ndarray:

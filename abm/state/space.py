@@ -21,6 +21,8 @@ class Scales(Strict):
     price: Literal["product"] | Annotated[float, Field(gt=0)] | None = None
     """Cheapness is -log(price / this): a price, or `product` for each product's own `reference_price`.
     The default is the mean regular price."""
+    price_cuts: Literal["log", "linear"] = "log"
+    """With `linear`, a price below the reference counts by the share saved, which tames deep cuts."""
     distance: float | None = Field(None, gt=0)
     """The distance that costs one unit of closeness; by default the typical one between two products."""
     attributes: dict[str, Annotated[float, Field(gt=0)]] = {}  # noqa: RUF012

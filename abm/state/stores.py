@@ -14,6 +14,7 @@ from abm.runtime.errors import InputError
 from abm.state.catalog import Catalog
 
 NO_STORE = ""
+NUMBERS = ["price", "cost", "appeal", "recent_cut"]
 
 
 class Store(Strict):
@@ -28,11 +29,11 @@ class Store(Strict):
 def read_assortment(
     source: Path | pd.DataFrame | None, stores: Mapping[str, Store], catalog: Catalog
 ) -> pd.DataFrame:
-    """Store, product and price: `shelves`, with what `stores` says of the same stores laid over it."""
+    """Store, product and NUMBERS: `shelves`, with what `stores` says of the same stores laid over it."""
     ids = ["store", "product"]
-    shelves = pd.DataFrame({"store": [], "product": []}, dtype=str).assign(price=np.nan)
+    shelves = pd.DataFrame({"store": [], "product": []}, dtype=str).assign(**dict.fromkeys(NUMBERS, np.nan))
     if source is not None:
-        table = read_table(source, ids=ids, numbers=["price"], required=ids, name="shelves")
+        table = read_table(source, ids=ids, numbers=NUMBERS, required=ids, name="shelves")
         shelves = table.reindex(columns=shelves.columns).drop_duplicates()
     if (shelves["price"] <= 0).any():
         raise InputError("shelves: every price must be above 0.")
@@ -46,5 +47,7 @@ def read_assortment(
         usual = before.index if len(before) else catalog.ids[catalog.listed]
         products = pd.Series(list(dict.fromkeys([*(store.products or usual), *store.prices])), dtype=str)
         price = products.map(before.to_dict() | store.prices).astype(float)
-        parts.append(pd.DataFrame({"store": name, "product": products, "price": price}))
+        rest = shelves[shelves["store"] == name].drop(columns="price").drop_duplicates("product")
+        listed = pd.DataFrame({"store": name, "product": products, "price": price})
+        parts.append(listed.merge(rest, how="left"))
     return pd.concat(parts, ignore_index=True)

@@ -7,7 +7,7 @@ from abm.terms.ideal_point import IdealPoint
 from abm.terms.leaning import Leaning
 from abm.terms.listing import DeliveryTime, Fee, Position, Rating, RatingCount
 from abm.terms.lookalikes import Lookalikes
-from abm.terms.offer import Price, Promotion
+from abm.terms.offer import Deal, Price, Promotion, RecentDeals
 from abm.terms.popularity import PastDeals, Popularity, Trend
 from abm.terms.social import Social
 from abm.terms.taste import Loyalty, Taste
@@ -15,6 +15,7 @@ from abm.terms.taste import Loyalty, Taste
 __all__ = [
     "TERMS",
     "Appeal",
+    "Deal",
     "DeliveryTime",
     "Fee",
     "Frequency",
@@ -33,6 +34,7 @@ __all__ = [
     "Rating",
     "RatingCount",
     "Recency",
+    "RecentDeals",
     "Social",
     "Taste",
     "Term",

@@ -6,7 +6,7 @@ from abm.runtime.draws import normal
 from abm.runtime.errors import InputError
 from abm.state.occasions import Block
 from abm.terms.base import Term
-from abm.values import Table
+from abm.values import Table, Values
 
 MAX_APPEAL = 1e6
 
@@ -23,6 +23,9 @@ class Appeal(Term):
     def prepare(self) -> None:
         self.appeal = self.market.catalog.appeal[0][None]
         """(runs, products)"""
+        self._by_store = None
+        if self.market.assortment["appeal"].notna().any():
+            self._by_store = np.nan_to_num(self.market.by_store("appeal")).astype(np.float32)
         if np.abs(self.appeal).max() > MAX_APPEAL:
             raise InputError(
                 f"a product's appeal may be {MAX_APPEAL:,.0f} at most, either way. Most are under 10."
@@ -33,8 +36,10 @@ class Appeal(Term):
         draws = [np.zeros(len(error)) if key is None else normal(products, int(key)) for key in keys]
         self.appeal = self.appeal + np.array(draws) * error
 
-    def values(self, block: Block) -> np.ndarray | Table:
-        if len(self.appeal) == 1:
-            return self.appeal[0, block.products]
-        run = block.consumer // np.int32(self.market.people)
-        return Table(self.appeal[:, block.products].astype(np.float32), run)
+    def values(self, block: Block) -> Values:
+        several = len(self.appeal) > 1
+        run = block.consumer // np.int32(self.market.people) if several else np.zeros(len(block), np.int32)
+        values: Values = [Table(self.appeal[:, block.products].astype(np.float32), run)]
+        if self._by_store is not None:
+            values.append(Table(np.ascontiguousarray(self._by_store[:, block.products]), block.store))
+        return values

@@ -105,8 +105,6 @@ class Term:
     """Whether its argument names another term, and it reads what that term reads."""
 
     # What a calibration must know. These describe the term without an argument.
-    told_by_totals: ClassVar[bool] = False
-    """Whether weekly totals can tell its weight, so that a named model keeps it for them."""
     measures_taste: ClassVar[bool] = False
     """Whether it takes in all that lasts in a customer's choices, their store's usual prices included."""
     tracks_appeal: ClassVar[float] = 0.0

@@ -1,6 +1,5 @@
 """Terms made of a consumer's own earlier purchases."""
 
-
 import numpy as np
 
 from abm.ragged import Entries, Ragged
@@ -92,7 +91,6 @@ class Memory(OwnPurchases):
             smooth=True,
         ),
     )
-    told_by_totals = True
     memory_half_life: float
 
     @property

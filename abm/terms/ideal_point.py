@@ -16,7 +16,6 @@ class IdealPoint(Term):
     state = "fixed"
     reads_shelf = False
     stable = True
-    told_by_totals = True
 
     def prepare(self) -> None:
         catalog, population = self.market.catalog, self.market.population

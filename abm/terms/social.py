@@ -28,7 +28,7 @@ class Social(Term):
         ),
     )
     reads_shelf = False
-    across_customers = reads_network = told_by_totals = True
+    across_customers = reads_network = True
     social_half_life: float
 
     def prepare(self) -> None:

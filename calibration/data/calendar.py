@@ -46,3 +46,18 @@ class Calendar:
     def days_in(self, column: str) -> int:
         """How many days one value of this column covers."""
         return 7 if is_weekly(column) else 1 if "day" in column else self.period_days or 1
+
+
+def week_of(dates: pd.Series) -> pd.Series:
+    """Dates that all fall on one weekday are weeks already. Others go to their Monday."""
+    if dates.dt.day_of_week.nunique() == 1:
+        return dates
+    return dates - pd.to_timedelta(dates.dt.day_of_week, unit="D")
+
+
+def in_part_weeks(dates: pd.Series) -> pd.Series:
+    """Daily rows of a first or last week that the table cuts short, which would pass for a fall in sales."""
+    days = pd.Series(dates.unique())
+    counts = days.groupby(week_of(days)).size()
+    ends = counts.iloc[[0, -1]] if len(counts) > 2 else counts[:0]
+    return week_of(dates).isin(ends.index[ends < counts.median()])

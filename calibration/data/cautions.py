@@ -49,12 +49,3 @@ def crowd_warning(purchases: pd.DataFrame) -> list[str]:
         f"Customer '{lines.index[0]}' has {lines.iloc[0] / len(purchases):.0%} of the purchases. "
         "If that id stands for unknown customers, leave those cells blank."
     ]
-
-
-def summed_stores_warnings(side_tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """Sales totals are fitted for all stores together, and show for themselves what was on sale."""
-    return [
-        f"Sales totals are summed over stores, so the `{column}` of {name} is not used."
-        for name, column in (("prices", "store"), ("prices", "available"), ("promotions", "store"))
-        if column in side_tables.get(name, ()) and side_tables[name][column].notna().any()
-    ]

@@ -35,7 +35,13 @@ class Dataset:
     offers: pd.DataFrame | None = None
     """occasion, product, price, promotion: each occasion's shelf in a choice table."""
     sales: pd.DataFrame | None = None
-    """week (its Monday), product, units, price (or NaN), promotion (0 to 1)."""
+    """week (as the table dates it; for daily rows, its Monday), product, units and price (or NaN). Where
+    given: store, cost, and each of `promotion_kinds` from 0 to 1."""
+    promotion_kinds: list[str] = field(default_factory=list)
+    numbers_weeks: bool = False
+    """Whether the table numbers its weeks, so that their dates are made up."""
+    stores: pd.DataFrame | None = None
+    """store, then its attributes."""
     trips: pd.DataFrame | None = None
     """customer, date, and store where given: every trip in a log that shows more than this category."""
     other_categories: pd.DataFrame | None = None

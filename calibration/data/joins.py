@@ -10,7 +10,7 @@ from abm.runtime.errors import InputError
 from calibration.data.columns import Columns
 from calibration.data.ledger import KEPT, MATTERS, OTHER_CATEGORIES, SKIPPED, first_reason
 
-_LISTS = ("products", "consumers")  # These may well list more than the log shows.
+_LISTS = ("products", "consumers", "stores")  # These may well list more than the log shows.
 
 
 def among(ids: pd.Series | pd.Index, others: pd.Series | pd.Index) -> np.ndarray:
@@ -79,14 +79,17 @@ def joined(columns: Columns, frame: pd.DataFrame, lines: pd.DataFrame, dates: pd
     drops, example = {}, ""
     for key in ("product", "customer", "neighbour", "store"):
         role = "customer" if key == "neighbour" else key
-        if key not in frame or (key == "store" and columns.kind in _LISTS) or not frame[key].notna().any():
+        if (
+            key not in frame
+            or (key == "store" and columns.kind in ("products", "consumers"))
+            or not frame[key].notna().any()
+        ):
             continue
         ours = lines[role].cat.remove_unused_categories().cat.categories if role in lines else pd.Index([])
         _check_ids(columns, role, pd.Index(frame[key].dropna().unique()), ours)
-        if role in lines or "customer" in lines:  # Totals are summed over stores.
-            drops[f"{key} not in the log"] = strange = frame[key].notna() & ~among(frame[key], ours)
-            if strange.any() and not example and (key, columns.kind) != ("product", "prices"):
-                example = f", such as {key} '{frame[key][strange].iloc[0]}'"
+        drops[f"{key} not in the log"] = strange = frame[key].notna() & ~among(frame[key], ours)
+        if strange.any() and not example and (key, columns.kind) != ("product", "prices"):
+            example = f", such as {key} '{frame[key][strange].iloc[0]}'"
     if "start" in frame and dates is not None:
         ended = frame["end"] < dates.min() if "end" in frame else False
         drops["outside the log's dates"] = (frame["start"] > dates.max()) | ended

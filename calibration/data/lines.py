@@ -8,14 +8,14 @@ import pandas as pd
 from abm.io.tables.table import TOTAL_LABEL
 from abm.runtime.errors import InputError
 from calibration.data import id_checks
-from calibration.data.calendar import FIRST_MONDAY, Calendar
+from calibration.data.calendar import FIRST_MONDAY, Calendar, in_part_weeks
 from calibration.data.choices import is_choice_table, unbought_offers
 from calibration.data.columns import Columns, setting
 from calibration.data.ledger import KEPT, MATTERS, first_reason
 from calibration.data.money_checks import MoneyCheck
 from calibration.data.orders import failed_statuses, for_whole_order, order_numbers
 from calibration.data.spec import DataSpec
-from calibration.data.spellings import role_spelt
+from calibration.data.spellings import PROMOTION_KINDS, role_spelt
 from calibration.data.strays import far_off, longest_silence
 
 MOSTLY = 0.9
@@ -23,6 +23,7 @@ SAMPLE_LINES = 30_000  # enough to test a column by
 _DATABASE_BLANKS = ["NULL", "null", "\\N", "#N/A", "N/A", "n/a", "NaN", "nan", "<NA>"]
 _RESERVED = {"reason", "revenue", "time", "occasion", "order"}
 _DISCOUNT = "((line_?)?item_|line_)?discounts?(_amount|_percent|_pct|_rate)?"
+_SHARE = r"(?i)|[01]([.,]0*)?|0?[.,][0-9]+|[0-9.,]+ ?%|yes|no|y|n|true|false"
 _BLANKS = {
     "customer": "no customer id",
     "product": "no product id",
@@ -53,6 +54,9 @@ class Lines:
         columns.checked = True
         self._read_money()
         self._read_details()
+        self.promotion_kinds: list[str] = []
+        if self.kind == "sales":
+            self._read_promotions()
         drops = self._drops(spec)
         columns.raise_doubts()
         self.frame["reason"] = first_reason(drops, self.frame.index)
@@ -183,7 +187,7 @@ class Lines:
                     f"{columns.quoted('price')} is taken as paid. If '{header}' is still to come off it, "
                     "add a column of line totals, or the fit will not see those price cuts."
                 )
-            elif role_spelt(column, "sales") == "promotion" and self._is_often_set(column):
+            elif role_spelt(column, "sales") in PROMOTION_KINDS and self._is_often_set(column):
                 columns.notes.append(
                     f"'{header}' is not used, as it shows a promotion only where somebody bought. "
                     "Give a table of `promotions`."
@@ -205,12 +209,23 @@ class Lines:
                 frame[role] = columns.numbers(role)
         if "rating" in frame and frame["rating"].dropna().between(0, 5).all() and frame["rating"].max() != 1:
             frame["rating"] = frame["rating"].replace(0, np.nan)
-        if self.kind != "transactions":
+        if self.kind == "choices":
             frame["promotion"] = columns.numbers("promotion", 0, flags=True)
         for role in columns.extras:
             if role in _RESERVED:
                 raise InputError(f"data.columns: '{role}' has no meaning for {self.kind}. Use another name.")
             frame[role] = self.table.inferred(columns[role])
+
+    def _read_promotions(self) -> None:
+        """In totals, a further column that the job names is a kind of promotion, unless it is a label."""
+        columns, frame = self.columns, self.frame
+        own = [role for role in columns.extras if self.table.matches(columns[role], _SHARE).all()]
+        self.promotion_kinds = [*(kind for kind in PROMOTION_KINDS if kind in columns), *own]
+        for kind in self.promotion_kinds:
+            frame[kind] = share = columns.numbers(kind, 0, flags=True)
+            self.table.reject((share < 0) | (share > 1), columns[kind], "should be from 0 to 1, or yes or no")
+        if "cost" in columns:
+            frame["cost"] = columns.numbers("cost")
 
     def _drops(self, spec: DataSpec) -> dict[str, pd.Series]:
         """By reason, in order of precedence, the rows that are not purchases."""
@@ -237,6 +252,11 @@ class Lines:
             if stray.any():
                 where = self.name_rows(stray.index[stray], "date")
                 self.columns.warnings.append(f"Left out, as dated far from the rest of the log: {where}.")
+        if self.kind == "sales":
+            if "store" in frame:
+                drops["no store"] = frame["store"].isna() & frame["store"].notna().any()
+            part = in_part_weeks(frame["date"][~np.any(list(drops.values()), axis=0)])
+            drops["incomplete weeks"] = part.reindex(frame.index, fill_value=False)
         return drops
 
     def _check_period(self) -> None:

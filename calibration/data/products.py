@@ -73,7 +73,9 @@ class Descriptions:
         lines = self.log.frame.assign(cost=columns.numbers("cost"))
         # In a log without prices, a cost may be what the customer paid.
         lines = lines[self.log.kept & (lines["cost"] >= 0) & lines["price"].notna()]
-        if not re.search("unit|price", columns["cost"]):  # It may be the whole line's.
+        if self.log.kind != "sales" and not re.search(
+            "unit|price", columns["cost"]
+        ):  # It may be the whole line's.
             lines = lines[lines["quantity"] == 1]
         latest = canonical(lines.filter(["date", "order", "cost", "product"]))
         return latest.groupby("product")["cost"].last()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from abm.io.tables import as_text
+from calibration.data.calendar import week_of
 from calibration.data.dataset import canonical
 from calibration.data.ledger import KEPT, NOT_CHOSEN
 from calibration.data.lines import Lines
@@ -58,18 +59,17 @@ def choices_of(log: Lines, lines: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFr
 
 
 def sales_of(log: Lines, lines: pd.DataFrame) -> pd.DataFrame:
-    """Totals by week and product. Price and promotion are averages over the units sold."""
+    """Totals by week, store and product. Price, cost and promotions are means over the units sold."""
+    means = ["price", *lines.columns.intersection(["cost"]), *log.promotion_kinds]
     rows = canonical(
-        lines.loc[lines["reason"] == KEPT, ["date", "product", "quantity", "price", "promotion"]]
+        lines.loc[lines["reason"] == KEPT].filter(["date", "store", "product", "quantity", *means])
     )
-    if rows["date"].dt.day_of_week.nunique() == 1:  # A week from Sunday belongs with the Monday after it.
-        rows["date"] += pd.Timedelta(days=-3 if "end" in log.columns["date"].replace("calendar", "") else 3)
-    keys = [
-        (rows["date"] - pd.to_timedelta(rows["date"].dt.day_of_week, unit="D")).rename("week"),
-        rows["product"],
-    ]
+    rows["week"] = week_of(rows["date"])
+    keys = [rows[name] for name in ("week", "store", "product") if name in rows]
+    if not rows.duplicated([key.name for key in keys]).any():
+        return rows.rename(columns={"quantity": "units"})[[*(key.name for key in keys), "units", *means]]
     sales = rows["quantity"].groupby(keys).sum().to_frame("units")
-    for name in ("price", "promotion"):
+    for name in means:
         weight = rows["quantity"].where(rows[name].notna(), 0)
         mean = (rows[name] * weight).groupby(keys).sum() / weight.groupby(keys).sum()
         plain = rows[name].groupby(keys)

@@ -11,7 +11,6 @@ from calibration.data.categories import Categories, Wanted
 from calibration.data.cautions import (
     crowd_warning,
     stray_text_notes,
-    summed_stores_warnings,
     twin_warning,
     unlisted_warnings,
 )
@@ -33,6 +32,7 @@ from calibration.data.products import Descriptions
 from calibration.data.shaping import choices_of, no_purchases, purchases_of, sales_of
 from calibration.data.side_tables import read_keyed, read_network, read_prices, read_promotions
 from calibration.data.spec import SIDE_TABLES, Category, DataSpec
+from calibration.data.spellings import ROLES
 from calibration.data.strays import outsized
 
 
@@ -103,7 +103,6 @@ class Source:
         warnings += [*loss_warnings(ledger), *crowd_warning(purchases), *twin_warning(pd.Index(seen))]
         warnings += unlisted_warnings(lines.loc[lines["reason"] == KEPT, "product"], self._side)
         warnings += [warning for side in self._joined.values() for warning in side.warnings()]
-        warnings += summed_stores_warnings(self._side) if sales is not None else []
         side_ledgers = [side.ledger(products["product"]) for side in self._joined.values()]
         return Dataset(
             purchases=purchases,
@@ -117,6 +116,9 @@ class Source:
             ideal_points=self._side.get("ideal_points"),
             offers=offers,
             sales=sales,
+            promotion_kinds=self.log.promotion_kinds,
+            numbers_weeks=bool(self.log.calendar.period_days),
+            stores=self._side.get("stores"),
             trips=self._trips_beyond(purchases) if wanted else None,
             other_categories=self._other_categories(inside, products, wanted),
             matched=self.log.columns.matched,
@@ -158,7 +160,7 @@ class Source:
         elif name == "network":
             frame = read_network(columns)
         else:
-            frame = read_keyed(columns, "product" if name == "products" else "customer")
+            frame = read_keyed(columns, ROLES[name].split()[0])
         return joined(columns, frame, log.frame, log.frame["date"][log.kept] if "date" in log.frame else None)
 
     def _unused_columns(self) -> list[str]:

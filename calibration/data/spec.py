@@ -8,7 +8,7 @@ from abm.io.schema import Names, Strict, TableSource
 
 Category = str | list[str] | dict[str, str | list[str]]
 LOGS = ("transactions", "choices", "sales")
-SIDE_TABLES = ("products", "promotions", "consumers", "prices", "network", "ideal_points")
+SIDE_TABLES = ("products", "promotions", "consumers", "prices", "network", "ideal_points", "stores")
 
 
 class DataSpec(Strict):
@@ -19,7 +19,8 @@ class DataSpec(Strict):
     choices: TableSource | None = None
     """A row per product per occasion: occasion, customer, product, chosen; optionally price, promotion."""
     sales: TableSource | None = None
-    """Totals without customer ids: week or date, product, units; optionally price, promotion."""
+    """Totals without customer ids: week or date, product, units; optionally store, price, cost, and a
+    column from 0 to 1 for each kind of promotion."""
     example: Literal["complete_journey"] | None = None
     """The published Complete Journey panel, with a product type as `category`."""
     products: TableSource | None = None
@@ -34,6 +35,8 @@ class DataSpec(Strict):
     """Customer, neighbour; optionally weight."""
     ideal_points: TableSource | None = None
     """Customer, then a column per attribute or per `attribute=level`."""
+    stores: TableSource | None = None
+    """Store, then attributes such as a price zone or demographics. For sales totals."""
     columns: dict[str, str | list[str] | None] = Field(default_factory=dict)
     """Your header for each of our names. Null ignores a column, and a list joins several into one id."""
     category: Category | None = None

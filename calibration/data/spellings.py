@@ -60,7 +60,10 @@ SPELLINGS = {
     "status": [],
     "occasion": ["occasionid obsid chid choiceid situation", "trip tripid"],
     "chosen": ["choice selected purchased bought ischosen"],
-    "promotion": ["promo onpromotion onpromo promoted promoflag", "feature feat"],
+    "promotion": ["promo onpromotion onpromo promoted promoflag"],
+    "deal": ["ondeal dealflag tpr"],
+    "feature": ["feat featured leaflet flyer mailer"],
+    "display": ["disp ondisplay"],
     "available": ["availability instock"],
     "cost": ["unitcost costprice costperunit", "cogs"],
     "start": ["startdate from validfrom datefrom fromdate effectivedate begin startweek", "date day week"],
@@ -73,10 +76,12 @@ ROLES = {
     "transactions": "customer product date time order quantity price revenue regular_price cost store"
     " rating mean_rating rating_count reward market round basket status",
     "choices": "occasion chosen customer product date order quantity price promotion available store",
-    "sales": "product date quantity price price_per revenue promotion status",
+    "sales": "product date store quantity price price_per revenue cost promotion deal feature display status",
     "products": "product price cost market",
     "promotions": "product start end store kind promotion",
     "consumers": "customer",
+    "stores": "store",
+    "plan": "product date store quantity price revenue cost available promotion deal feature display",
     "prices": "product price start end store regular_price available",
     "network": "customer neighbour weight",
     "ideal_points": "customer",
@@ -85,6 +90,13 @@ _LAST_RESORT = {
     ("transactions", "date"): "time",
     ("transactions", "order"): "round",
     ("choices", "customer"): "id",
+    ("choices", "promotion"): "feature feat",
+    ("promotions", "promotion"): "feature feat",
+    ("plan", "date"): "period step",
+    ("plan", "product"): "brand",
+    ("stores", "store"): "id",
+    ("sales", "store"): "retailer account",
+    ("plan", "store"): "retailer account",
     ("sales", "date"): "period step",
     ("sales", "product"): "brand",
     ("products", "product"): "id name",
@@ -94,6 +106,7 @@ _LAST_RESORT = {
 }
 ALIASES = {"units": "quantity", "week": "date", "neighbor": "neighbour", "city": "market"}
 FOUND_BY_VALUES = ("basket", "status")
+PROMOTION_KINDS = ("promotion", "deal", "feature", "display")
 NUMBERS = ("quantity", "price", "price_per", "revenue", "regular_price", "cost")
 
 # Words around a name that leave its meaning alone, as in "Lineitem sku" and "Email (Billing)".
@@ -125,7 +138,7 @@ def candidates(headers: Iterable[tuple[str, str]], kind: str, role: str) -> list
     for column, written in headers:
         name = _plain(written, role)
         ranks: list[float] = [rank for rank, tier in enumerate(tiers) if name in tier]
-        if not ranks and kind in ("transactions", "choices", "sales") and role in _QUALIFIED_ROLES:
+        if not ranks and kind in ("transactions", "choices", "sales", "plan") and role in _QUALIFIED_ROLES:
             # A qualified name comes after the plain spellings that are as sure.
             forms = _forms(written, role)
             ranks = [max(rank, 1) + 0.5 for rank, tier in enumerate(tiers) if not forms.isdisjoint(tier)]

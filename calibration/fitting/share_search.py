@@ -17,7 +17,6 @@ from calibration.search import Dimension, SearchResult
 
 LEAST_WEIGHT = 1e-3
 NUDGE = 0.4  # of a coefficient: enough for its effect to stand out from the choices that it flips
-LONGEST_STEP = 1.5
 THREADED_CELLS = 40_000  # occasions x products a day; below this, threads only queue for the GIL
 
 
@@ -86,20 +85,6 @@ class ShareSearch:
         covariance = inverse @ (scatter + self._dispersion * prior) @ inverse
         pull = self.shrink * prior @ (self.centre - fit.mean_beta)[list(names)]
         return inverse @ (weekly.sum(axis=1) + pull), pd.DataFrame(covariance, list(names), list(names))
-
-    def polished(self, fit: Fit, steps: int) -> Fit:
-        """Weights trade off along narrow valleys, which Gauss-Newton steps follow in few evaluations."""
-        for _ in range(steps):
-            fit = self.sales.matched(fit, self.sales.runs + 1)[0]
-            step = self.newton(fit, fit.names)[0]
-            step /= max(1, np.abs(step).max() / LONGEST_STEP)
-            floors = [-np.inf if term_class(name).signed else LEAST_WEIGHT for name in fit.names]
-            tried = [replace(fit, beta=np.maximum(fit.beta + size * step, floors)) for size in (0, 0.5, 1, 2)]
-            best = int(self._losses(tried).argmin())
-            fit = tried[best]
-            if not best:
-                break
-        return fit
 
     def price_response(self, fit: Fit) -> tuple[pd.DataFrame, tuple[float, float] | None]:
         """The covariance, and the price coefficient without its sign constraint, with its standard error."""

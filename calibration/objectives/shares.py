@@ -8,19 +8,17 @@ import numpy as np
 
 from abm.day import stages_of
 from abm.market import Market
-from abm.rules import NOTHING, pick
+from abm.rules import pick
 from abm.runtime.executor import using
 from abm.stages.arrivals import Arrivals
 from abm.stages.choice import Choice
 from abm.stages.expectation import ExpectedSales
-from abm.stages.sales import PurchaseLog
 from abm.stages.shelves import Shelves
 from abm.state.occasions import Block, Occasions
 from abm.terms import Appeal
 from abm.values import Table, Values
 from calibration.objectives.fit import Fit
 
-BURN_IN = -1  # the week of an occasion that is not counted
 PRIOR_SALES = 1.0  # hold a product that hardly sells near the appeal that it starts with
 FIRST_STRIDE = 0.7  # habit magnifies a change of appeal, so a whole step would overshoot
 SETTLING_RUNS = 7
@@ -32,9 +30,8 @@ TINY = 1e-30
 class GivenOccasions(Block):
     """Occasions and their shelves, made once for all runs."""
 
-    week: int = BURN_IN
+    week: int = 0
     held: np.ndarray | None = None  # (occasions, products): the utility that no candidate changes
-    idle: np.ndarray | None = None  # those whose probabilities count, but who buy nothing today
 
 
 class _GivenArrivals(Arrivals):
@@ -60,12 +57,9 @@ class _SharedDrawChoice(Choice):
         return [[*values[0], Table(held, np.arange(len(block), dtype=np.int32))], *values[1:]]
 
     def shop(self, block: Block) -> Block:
-        assert isinstance(block, GivenOccasions) and block.probabilities is not None
-        buying = slice(None) if block.idle is None else np.flatnonzero(~block.idle)
-        odds, keys = np.log(np.maximum(block.probabilities[buying], np.float32(TINY))), block.key[buying]
-        block.chosen = np.full(len(block), NOTHING, np.int32)
-        logit = np.ones(len(keys), bool)
-        block.chosen[buying] = pick(odds, logit, keys, self.market.product_keys[block.products])
+        assert block.probabilities is not None
+        odds, logit = np.log(np.maximum(block.probabilities, np.float32(TINY))), np.ones(len(block), bool)
+        block.chosen = pick(odds, logit, block.key, self.market.product_keys[block.products])
         return block
 
 
@@ -76,7 +70,7 @@ class WeeklySales:
     actual: np.ndarray  # (weeks, products)
     runs: int = 2  # for each candidate whose appeal is solved for
 
-    def simulate(self, fit: Fit, log: PurchaseLog | None = None) -> np.ndarray:
+    def simulate(self, fit: Fit) -> np.ndarray:
         """(weeks, products), with the actual total in each week and local market."""
         market = self.market
         rule = replace(
@@ -88,12 +82,12 @@ class WeeklySales:
             cast(Appeal, terms[0]).appeal = fit.appeal[None]
         stages = stages_of(market, _SharedDrawChoice(market, terms, rule))
         shelves = _GivenShelves(market, market.timeline)
-        stages.replace(arrivals=_GivenArrivals(self.days), shelves=shelves, metrics=None, sales=log)
-        expected = ExpectedSales(stages, len(self.actual) + 1, lambda block: cast(GivenOccasions, block).week)
+        stages.replace(arrivals=_GivenArrivals(self.days), shelves=shelves, metrics=None, sales=None)
+        expected = ExpectedSales(stages, len(self.actual), lambda block: cast(GivenOccasions, block).week)
         with using(workers=1):
             for day in self.days:
                 stages.run_day(day)
-        return self.to_totals(expected.totals[:BURN_IN, 0, :, 0])
+        return self.to_totals(expected.totals[:, 0, :, 0])
 
     def to_totals(self, sales: np.ndarray) -> np.ndarray:
         catalog = self.market.catalog

@@ -6,19 +6,12 @@ from calibration.job import Job
 
 PERCENTILES = np.arange(1, 100) / 100  # so that a few odd lines decide nothing
 PURCHASE_STEPS = 100  # in a small purchase; an amount that needs more is weighed, not counted
-TOTAL_STEPS = 10_000  # in a small weekly total, which counting then moves by only 1%
 
 
 def purchase_unit(quantities: np.ndarray, job: Job) -> float:
     """What one counted unit stands for: 1 for ordinary counts, and a small purchase for weighed goods."""
     usual = np.quantile(quantities, PERCENTILES, method="lower")
     return _stated_unit(job) or _common_step(usual, PURCHASE_STEPS) or float(usual[0])
-
-
-def totals_unit(totals: np.ndarray, job: Job) -> float:
-    """The same for weekly totals, each of which holds many purchases."""
-    usual = np.quantile(totals[totals > 0] if totals.any() else [1], PERCENTILES, method="lower")
-    return _stated_unit(job) or _common_step(usual, TOTAL_STEPS) or float(usual[0] / TOTAL_STEPS)
 
 
 def _stated_unit(job: Job) -> float | None:

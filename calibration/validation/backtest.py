@@ -14,13 +14,10 @@ from abm.stages.shelves import Shelves
 from abm.state.catalog import Catalog
 from abm.state.occasions import Occasions, Purchases
 from abm.state.shelf import Shelf
-from calibration.fitting.by_totals import shopped_by
-from calibration.objectives.fit import Fit
 from calibration.objectives.statistics import Z_90
 from calibration.replay.loop import on_log, run_days
 from calibration.replay.panel import Panel
 from calibration.replay.shelves import ShelfFacts
-from calibration.replay.weeks import Weeks
 
 NAIVE_DAYS = 91  # a quarter
 MOST_REPLICATES = 6  # a budget
@@ -90,41 +87,26 @@ def backtest(facts: ShelfFacts, market: Market) -> Backtest:
     return replace(compared(weekly, catalog), reach=reach.reset_index())
 
 
-def backtest_totals(weeks: Weeks, market: Market, fit: Fit) -> Backtest:
-    """The market runs on through the held-out weeks. Both forecasts are told each week's shelf and total."""
-    sales = shopped_by(weeks, market, range(len(weeks.mondays)))
-    held = slice(weeks.training, None)
-    recent = weeks.units[: weeks.training][-NAIVE_DAYS // 7 :].sum(axis=0)
-    columns = {
-        "actual": weeks.units,
-        "simulated": sales.simulate(fit),
-        "naive": sales.to_totals((recent + 1e-9) * weeks.available),
-    }
-    cells = pd.MultiIndex.from_product([weeks.mondays[held], weeks.ids], names=["week", "product"])
-    weekly = pd.DataFrame({name: weeks.unit * table[held].ravel() for name, table in columns.items()}, cells)
-    return compared(weekly.reset_index(), market.catalog, weeks.unit)
-
-
 def _groups(catalog: Catalog) -> pd.Series:
     grouping = "brand" if "brand" in catalog.table and catalog.table["brand"].nunique() > 1 else "product"
     return catalog.table[grouping].fillna(f"no {grouping}")
 
 
-def compared(weekly: pd.DataFrame, catalog: Catalog, unit: float = 1) -> Backtest:
-    """`weekly` has a row for each week and product, in the catalog's order. A purchase is of one `unit`."""
+def compared(weekly: pd.DataFrame, catalog: Catalog) -> Backtest:
+    """`weekly` has a row for each week and product, in the catalog's order."""
     group = _groups(catalog)
-    groups = by_group(weekly, np.resize(group.to_numpy(), len(weekly)), unit)
+    groups = by_group(weekly, np.resize(group.to_numpy(), len(weekly)))
     errors = share_error(groups, "simulated"), share_error(groups, "naive")
     return Backtest(weekly, groups, str(group.name), *errors)
 
 
-def by_group(weekly: pd.DataFrame, group: np.ndarray, unit: float = 1) -> pd.DataFrame:
+def by_group(weekly: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
     """With a 90% band for the binomial noise of so few purchases."""
     groups = (
         weekly.drop(columns="product").assign(group=group).groupby(["week", "group"], as_index=False).sum()
     )
-    total = groups.groupby("week")["actual"].transform("sum").clip(lower=unit)
-    reach = Z_90 * np.sqrt(unit * (groups["simulated"] * (1 - groups["simulated"] / total)).clip(lower=0))
+    total = groups.groupby("week")["actual"].transform("sum").clip(lower=1)
+    reach = Z_90 * np.sqrt((groups["simulated"] * (1 - groups["simulated"] / total)).clip(lower=0))
     return groups.assign(low=(groups["simulated"] - reach).clip(lower=0), high=groups["simulated"] + reach)
 
 

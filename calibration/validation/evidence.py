@@ -11,7 +11,6 @@ from abm.runtime.progress import report_progress
 from abm.terms import Term, term_class
 from abm.terms.base import TREMBLING_HAND
 from calibration.export.scenario import settled
-from calibration.fitting.by_totals import TotalsProblem, shelf_terms
 from calibration.fitting.newton import Newton, Prior
 from calibration.fitting.problem import LogProblem, Solution
 from calibration.objectives.fit import Fit
@@ -34,23 +33,12 @@ class Verdict(StrEnum):
     UNKNOWN = "cannot be estimated"
     TRACKS_APPEAL = "tracks appeal"
     ROUGH = "rough"
-    NOT_FITTED = "not fitted"
 
 
 def weight_table(problem: LogProblem, solution: Solution) -> pd.DataFrame:
     """term, weight, coefficient, their 90% intervals where the objective is smooth, and a verdict."""
     market = settled(problem, solution.fit, problem.panel.training).mean_beta
     return _weights_in(market, solution, problem.silent, problem.job.shrinkage).reset_index()
-
-
-def totals_weight_table(problem: TotalsProblem, solution: Solution) -> pd.DataFrame:
-    """The same, with intervals for the shelf's terms alone."""
-    table = _weights_in(solution.fit.mean_beta, solution, problem.silent, signs=True)
-    rough = [name for name in solution.fit.names if name not in shelf_terms(solution.fit)]
-    table.loc[rough, "verdict"] = Verdict.ROUGH.value
-    table.loc[TREMBLING_HAND, "verdict"] = Verdict.NOT_FITTED.value
-    table.loc[[*rough, TREMBLING_HAND], INTERVALS] = np.nan
-    return table.reset_index()
 
 
 def _weights_in(market: pd.Series, solution: Solution, silent: list[str], signs: bool) -> pd.DataFrame:

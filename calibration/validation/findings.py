@@ -6,11 +6,13 @@ import pandas as pd
 
 from abm.io.documents import Document
 from calibration.data import Dataset
+from calibration.fitting.by_totals import FittedTotals
 from calibration.fitting.demand import DemandSlope
 from calibration.fitting.problem import Solution
 from calibration.job import Job
 from calibration.validation.backtest import Backtest
 from calibration.validation.size import SizeCheck
+from calibration.validation.volume import VolumeBacktest
 
 
 @dataclass(kw_only=True)
@@ -34,6 +36,15 @@ class Calibrated(Findings):
     backtest: Backtest | None
     demand: dict[str, DemandSlope] = field(default_factory=dict)
     prices_supplied: bool = True
+
+
+@dataclass(kw_only=True)
+class CalibratedTotals(Findings):
+    """A market fitted to all weeks of sales totals, and the backtest of one that saw the earlier weeks."""
+
+    scenario: Document
+    fitted: FittedTotals
+    backtest: VolumeBacktest | None
 
 
 @dataclass(kw_only=True)

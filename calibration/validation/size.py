@@ -4,7 +4,7 @@ The log's side is worked out from the dataset alone, so that it cannot share a f
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,21 +19,26 @@ RECENT_LINES = 100  # at least, for which chance is about 10%
 SILENCE = 3  # times the gap between dates that nine lines in ten stay within, and more than a week
 SIMULATED_PURCHASES, MOST_STEPS = 2000, 26  # budgets; chance in 2,000 purchases is about 2%
 TOLERATED = 2.0  # a factor. Seasons and promotions part a sound fit from its last quarter by less
+Per = Literal["week", "purchase"]
 
 
 @dataclass(frozen=True)
 class SizeCheck:
-    per: Literal["week", "purchase"]
+    per: Per
     period: list[str] | None  # the log's first and last date that count
     log: dict[str, float]  # units, and revenue if the log has prices
     market: dict[str, float]
     passed: bool
 
+    @classmethod
+    def of(cls, per: Per, period: list[str] | None, log: dict[str, float], market: dict[str, float]) -> Self:
+        passed = all(log[name] / TOLERATED <= market[name] <= log[name] * TOLERATED for name in log)
+        return cls(per, period, log, market, passed)
+
 
 def check_size(dataset: Dataset, scenario: Document) -> SizeCheck:
     """It reads held-out lines too, so nothing may be fitted or chosen by it."""
-    lines = dataset.purchases if dataset.sales is None else dataset.sales
-    lines = lines.rename(columns={"week": "date", "units": "quantity"})
+    lines = dataset.purchases
     model = MarketModel(scenario)
     sold = _run(model)
     period = None
@@ -46,8 +51,7 @@ def check_size(dataset: Dataset, scenario: Document) -> SizeCheck:
         in_log, in_market = len(lines), max(sold["purchases"], 1)
     log = {name: float(total / in_log) for name, total in _totals(lines).items()}
     market = {name: float(sold[name] / in_market) for name in log}
-    passed = all(log[name] / TOLERATED <= market[name] <= log[name] * TOLERATED for name in log)
-    return SizeCheck("week" if weekly else "purchase", period, log, market, passed)
+    return SizeCheck.of("week" if weekly else "purchase", period, log, market)
 
 
 def _run(model: MarketModel) -> pd.Series:

@@ -13,6 +13,10 @@ from footfall.cli.runner import call, exit_statuses
 MARKET = "A scenario file, or a fitted market's folder."
 Scenario = Annotated[Path, Argument(metavar="SCENARIO", help=MARKET)]
 Study = Annotated[Path, Argument(metavar="STUDY", help="A study file.")]
+CostTable = Annotated[Path | None, Option(metavar="TABLE", help="A table of product and cost per unit.")]
+Margin = Annotated[
+    str | None, Option(metavar="SHARE", help="The assumed margin of products without a cost, such as 0.3.")
+]
 
 cli = Typer(
     no_args_is_help=True,
@@ -89,18 +93,31 @@ def calibrate(
 
 @command
 @with_common_options()
+def forecast(
+    scenario: Scenario,
+    plan: Annotated[
+        Path | None, Option(metavar="TABLE", help="Prices, promotions and range by product, week and store.")
+    ] = None,
+    weeks: Annotated[
+        int | None, Option(metavar="COUNT", help="Default: to the plan's last week, or else 13.")
+    ] = None,
+    costs: CostTable = None,
+    margin: Margin = None,
+    **common: Any,
+) -> None:
+    """Forecast units, revenue and margin by week, store and product."""
+    call("forecast", scenario, plan, weeks=weeks, costs=costs, margin=margin, **common)
+
+
+@command
+@with_common_options()
 def compare(
     base: Annotated[Path, Argument(metavar="BASE", help=MARKET)],
     variants: Annotated[
-        list[Path], Argument(metavar="VARIANT", help="Scenarios, or files of changes to the base.")
+        list[Path], Argument(metavar="VARIANT", help="Scenarios, files of changes to the base, or plans.")
     ],
-    costs: Annotated[
-        Path | None, Option(metavar="TABLE", help="A table of product and cost per unit.")
-    ] = None,
-    margin: Annotated[
-        str | None,
-        Option(metavar="SHARE", help="The assumed margin of products without a cost, such as 0.3."),
-    ] = None,
+    costs: CostTable = None,
+    margin: Margin = None,
     **common: Any,
 ) -> None:
     """Ask what if: a base against its variants, on the same random draws."""

@@ -1,5 +1,6 @@
 """A comparison's tables, and what they say."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -51,11 +52,11 @@ class Comparison(Result):
     """variant, metric, segment, base, value, change, low, high, where consumers learn or a platform ranks."""
 
     @classmethod
-    def of(cls, found: Differences) -> Self:
+    def of(cls, found: Differences, warnings: Iterable[str] = ()) -> Self:
         base, variants = found.base, found.variants
         markets = [base, *variants.values()]
         about_sales = "metrics" not in found.tables
-        notes = fixed_market_note(*markets) if about_sales else []
+        notes = [*warnings, *(fixed_market_note(*markets) if about_sales else [])]
         notes += cost_notes(found.costs, markets) if found.costs.given or about_sales else []
         notes += [f"{name}: {note}" for name, variant in variants.items() for note in cautions(base, variant)]
         whole = pick(found.tables["measures"], level="market", segment=EVERYONE).set_index("measure")

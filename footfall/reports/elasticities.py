@@ -15,7 +15,7 @@ MOST_IN_WORKBOOK = 500
 
 
 class Elasticities(Result):
-    """An elasticity is the percent change in units, per percent change in one price, in the next step."""
+    """An elasticity is the percent change in units, per percent change in one regular price."""
 
     workbook: ClassVar[str] = "elasticities.xlsx"
 
@@ -23,7 +23,7 @@ class Elasticities(Result):
     elasticities: pd.DataFrame
     """price_of, demand_for, elasticity, low, high."""
     own: pd.DataFrame
-    """product, units (per step), elasticity, low, high, and where most of its buyers would go."""
+    """product, units (per step), elasticity, low, high, promotional, and where its buyers would go."""
     diversion: pd.DataFrame
     """removed, goes_to, share. Each removed product's shares sum to 1, with `(nothing)` among them."""
 
@@ -77,8 +77,8 @@ class Elasticities(Result):
 
     def brief(self, rows: int = 12) -> TextTable:
         own = self.own.drop(columns=["low", "high"]) if self.own["low"].equals(self.own["high"]) else self.own
-        own = own if self._answered else own.drop(columns="elasticity")
-        formats = dict.fromkeys(["elasticity", "low", "high"], "z.2f") | {"diverted": ".0%"}
+        own = own if self._answered else own.drop(columns=["elasticity", "promotional"])
+        formats = dict.fromkeys(["elasticity", "low", "high", "promotional"], "z.2f") | {"diverted": ".0%"}
         return TextTable(own, formats | {"units": f",.{decimals(own['units'].median(), 3)}f"}, max_rows=rows)
 
     def heat_map(self, most: int = 12) -> charts.Chart:
@@ -112,7 +112,12 @@ class Elasticities(Result):
 def _notes(found: PriceEffects) -> list[str]:
     scenario, question = found.market.scenario, found.question
     effect = f"This is the immediate effect of a {100 * question.change:+g}% price change on consumers"
-    if question.after:
+    if scenario.past_sales is not None or scenario.demand.stock_weight:
+        state = (
+            f"This is the lasting effect of a {100 * question.change:+g}% change in a regular price, once "
+            "stocks have settled. `promotional` is that of a temporary cut, in its own week."
+        )
+    elif question.after:
         state = f"{effect} after {counted(question.after, scenario.step)}."
     elif scenario.history is not None:
         state = f"{effect} as their purchase history left them."

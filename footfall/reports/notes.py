@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from abm.market import Market
+from abm.state.clock import WEEK
 from abm.terms import declared_parameters
 from footfall.formats import price_format, some_of
 from footfall.studies.costs import HOW_TO_GIVE_COSTS, Costs
@@ -98,14 +99,23 @@ def cost_notes(costs: Costs, markets: list[Market]) -> list[str]:
     return notes
 
 
+def extrapolation_note(outside: dict[str, tuple[float, float, float]]) -> list[str]:
+    listed = some_of(
+        "{0} ({1:{4}}, seen from {2:{4}} to {3:{4}})".format(product, price, low, high, price_format(low))
+        for product, (price, low, high) in outside.items()
+    )
+    return [f"Prices lie outside what the data saw, so their effect is extrapolated: {listed}."] * bool(
+        outside
+    )
+
+
 def cautions(base: Market, variant: Market) -> list[str]:
-    notes = []
-    if outside := extrapolated_prices(base, variant):
-        listed = some_of(
-            "{0} ({1:{4}}, seen from {2:{4}} to {3:{4}})".format(product, price, low, high, price_format(low))
-            for product, (price, low, high) in outside.items()
-        )
-        notes.append(f"Prices lie outside what the data saw, so their effect is extrapolated: {listed}.")
+    notes = extrapolation_note(extrapolated_prices(base, variant))
+    if (plan := variant.timeline.plan) is not None:
+        if (WEEK * plan["week"] >= span_days(base)).any():
+            notes.append("The plan's weeks after the last step have no effect. Set more `steps`.")
+        if "cost" in plan and plan["cost"].notna().any():
+            notes.append("Only a forecast reads a plan's costs. Margins here use the products' own.")
     if len(off := changed_off_shelf(base, variant)):
         notes.append(f"These products are off the shelf, so changing them does nothing: {some_of(off)}.")
     if late := [each.event.kind for each in own_events(base, variant) if each.first_day >= span_days(base)]:

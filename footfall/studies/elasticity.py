@@ -13,17 +13,19 @@ from abm.market import Market
 from abm.model import MarketModel
 from abm.runtime.errors import InputError
 from abm.runtime.executor import in_threads, spread
+from abm.stages.census import visits
 from abm.state.clock import MAX_STEPS
 from abm.state.occasions import Block
 from footfall.studies.gaps import Gap, Responses, rests_on_data, size_responds
 from footfall.studies.intervals import interval, is_uncertain
 from footfall.studies.percentages import Share
 from footfall.studies.runs import one_blas_thread, ratio
-from footfall.studies.substitution import Response, responses, visits
+from footfall.studies.substitution import Response, responses
 
 NOTHING = "(nothing)"  # where the purchases go that the category loses
 DRAWS = 12  # Student's t then widens a 90% interval by 9%
 MAX_PAIRS = 6_000_000  # rows in each of two tables
+DEEPEST_DEAL = 0.5  # a rise may pass 100%, which no cut can mirror
 LEAST_CHANGE = 1e-4  # probabilities have seven digits, which leaves three for the effect
 
 
@@ -60,7 +62,7 @@ _Asked = dict[int, np.ndarray]  # columns, by local market
 
 
 def _responses(shared: tuple[Market, PriceQuestion, _Asked], draw: int | None) -> dict[int, list[Response]]:
-    """By local market, the response to prices; and at the fitted coefficients also that to removals."""
+    """By local market, the response to prices; at the fitted coefficients also to removals and deals."""
     market, question, asked = shared
     model = MarketModel(market, replicate=draw or 0, uncertain=draw is not None)
     for _ in range(question.after):
@@ -70,7 +72,10 @@ def _responses(shared: tuple[Market, PriceQuestion, _Asked], draw: int | None) -
 
     def respond(block: Block) -> list[Response]:
         choices = responses(stages, block, asked[block.local], trips)
-        return [choices.repricing(1 + question.change), *([choices.removal()] if draw is None else [])]
+        found = [choices.repricing(1 + question.change)]
+        if draw is None:
+            found += [choices.removal(), choices.repricing(1 - _deal_depth(question), lasting=False)]
+        return found
 
     totals: dict[int, list[Response]] = {}
     consumers = np.flatnonzero(np.isin(market.population.local, list(asked)))
@@ -80,7 +85,15 @@ def _responses(shared: tuple[Market, PriceQuestion, _Asked], draw: int | None) -
             if totals.setdefault(block.local, found) is not found:
                 for total, response in zip(totals[block.local], found, strict=True):
                     total.add(response)
+    if stock := stages["stock"]:
+        for local, found in totals.items():
+            sizes = stock.sizes[market.catalog.slices[local]]
+            found[:2] = [lasting.settled(sizes, float(np.mean(stock.weight))) for lasting in found[:2]]
     return totals
+
+
+def _deal_depth(question: PriceQuestion) -> float:
+    return min(abs(question.change), DEEPEST_DEAL)
 
 
 def _asked(market: Market, question: PriceQuestion) -> _Asked:
@@ -143,14 +156,18 @@ def price_effects(market: Market, question: PriceQuestion) -> PriceEffects:
     draws = range(max(2, scenario.replicates or DRAWS) if is_uncertain(market) else 0)
     fitted = _responses(shared, None)
     drawn = list(spread(_responses, shared, draws, "Drawing coefficients" if draws else None))
-    pairs, diversions, units = [], [], []
+    pairs, diversions, units, promotional = [], [], [], []
     own_sums, category_sums = np.zeros((2, 1 + len(drawn), 2))  # by run: the change in units, and the units
-    for local, (response, removal) in fitted.items():
+    for local, (response, removal, deal) in fitted.items():
         ids, columns = market.catalog.ids[market.catalog.slices[local]], asked[local]
         runs = [response, *(each[local][0] for each in drawn)]
         pairs.append(_pairs(ids, columns, runs, question.change))
         diversions.append(_diversion(ids, columns, removal))
         units.append(pd.Series(response.before, ids))
+        gained = deal.change[np.arange(len(columns)), columns]
+        promotional.append(
+            pd.Series(ratio(gained, -_deal_depth(question) * deal.before[columns]), ids[columns])
+        )
         own_sums += [[run.change[:, columns].trace(), run.before[columns].sum()] for run in runs]
         category_sums += [[run.change.sum(), run.before.sum()] for run in runs]
     if not own_sums[0, 1]:
@@ -166,6 +183,8 @@ def price_effects(market: Market, question: PriceQuestion) -> PriceEffects:
     if gaps and rests_on_data(market) and not matrix["elasticity"].any():  # a zero would pass for an answer
         matrix[["elasticity", "low", "high"]] = np.nan
         averages = {}
-    own = market.catalog.named(_own(matrix, diversion, pd.concat(units)))
+    own = _own(matrix, diversion, pd.concat(units))
+    own.insert(5, "promotional", own["product"].map(pd.concat(promotional)).where(own["elasticity"].notna()))
+    own = market.catalog.named(own)
     tables = {"elasticities": matrix, "own": own, "diversion": diversion}
     return PriceEffects(market, question, averages, gaps, tables)

@@ -9,11 +9,12 @@ import numpy as np
 
 from abm.day import choice_of, stages_of
 from abm.events import Event, PriceChange, Promotion
+from abm.events.plan import PROMOTION
 from abm.market import Market
+from abm.stages.census import visits
 from abm.state.shelf import Shelf
 from abm.values import dense
-from footfall.studies.substitution import visits
-from footfall.studies.variants import differing_events, prices_differ, span_days
+from footfall.studies.variants import PRICE_ROUNDING, differing_events, plans_differ, prices_differ, span_days
 
 PROBED_CONSUMERS = 200  # spread evenly, so that any segment or local market above 0.5% is likely among them
 
@@ -41,7 +42,7 @@ class Gap(NamedTuple):
 
 def size_responds(market: Market) -> bool:
     """Whether consumers start or stop buying the category as its prices and range change."""
-    return bool(market.scenario.demand.attraction or market.scenario.demand.category_elasticity)
+    return market.scenario.demand.responds
 
 
 def rests_on_data(market: Market) -> bool:
@@ -102,14 +103,28 @@ class Responses:
         return self.to_prices() if isinstance(event, PriceChange) and event.change != 0 else []
 
 
+def plan_gaps(market: Market) -> list[Gap]:
+    if (plan := market.timeline.plan) is None:
+        return []
+    responses = Responses(market)
+    local_price = market.by_store("price")[plan["store"].clip(0), plan["product"]]
+    today = np.where(np.isnan(local_price), market.catalog.price[plan["product"]], local_price)
+    repriced = "price" in plan and bool((abs(plan["price"] / today - 1) > PRICE_ROUNDING).any())
+    gaps = responses.to_prices() if repriced else []
+    flagged = [kind for kind in (PROMOTION, *market.promotion_kinds) if kind in plan and plan[kind].max() > 0]
+    kinds = [kind for kind in flagged if kind in market.promotion_kinds]
+    return gaps + (responses.to_promotion(kinds or None, repriced) if flagged else [])
+
+
 def shelf_gaps(base: Market, variant: Market) -> list[Gap]:
     events = [each.event for each in differing_events(base, variant) if each.first_day < span_days(base)]
     repriced = prices_differ(base, variant)
+    planned = plan_gaps(variant) if plans_differ(base, variant) else []
     if not (events or repriced):
-        return []
+        return planned
     responses = Responses(variant)
     gaps = [gap for event in events for gap in responses.to_event(event)]
-    return gaps + (responses.to_prices() if repriced else [])
+    return planned + gaps + (responses.to_prices() if repriced else [])
 
 
 def _weights(market: Market) -> dict[str, list[float]]:

@@ -14,13 +14,13 @@ from abm.rules import probabilities
 from abm.runtime.errors import InputError, blame, positions_of
 from abm.runtime.progress import report_progress
 from abm.scenario import ScenarioSource
+from abm.stages.census import CELLS, visits
 from abm.stages.choice import shelf_average
 from abm.state.occasions import Block, Occasions, Purchases
 from abm.terms import IdealPoint
 from footfall.studies.ids import refuse_respelled
 from footfall.studies.newcomers import with_room
 from footfall.studies.runs import one_blas_thread, source_of
-from footfall.studies.substitution import CELLS, visits
 
 PurchaseTable: TypeAlias = str | Path | pd.DataFrame | Sequence[Mapping[str, Any]]
 _OUTCOMES = ["outcome", "rating", "reward"]

@@ -1,35 +1,20 @@
 """What one product's new price, or its removal, does to every product's expected sales, without a rerun."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
 from abm.rules import ABSENT, inclusive_value, probabilities
+from abm.stages.census import expected_purchases
 from abm.stages.loop import Stages
+from abm.stages.volume import settled_volume
 from abm.state.occasions import Block, Occasions
 from abm.state.shelf import Shelf
 
-CELLS = 1 << 17  # consumers × products in a block: half a megabyte of floats, which stays in the cache
 _STRAY = 0.001  # any small share does: it only decides where a copier turns when nobody is left to copy
 _TINY = 1e-30  # keeps 0 / 0 at 0
-
-
-def visits(
-    stages: Stages, day: int, consumers: np.ndarray, cells: int = CELLS, day_part: int | None = None
-) -> Iterator[Block]:
-    """These consumers at their own shelves, in blocks that share a local market and a choice rule."""
-    market = stages.choice.market
-    population = market.population
-    kind = 2 * population.local[consumers] + stages.choice.coefficients.logit[population.segment[consumers]]
-    for each in np.unique(kind):
-        local, alike = int(each // 2), consumers[kind == each].astype(np.int32)
-        products = market.catalog.slices[local]
-        size = max(16, cells // (products.stop - products.start))
-        for who in np.split(alike, range(size, len(alike), size)):
-            store, key = market.home_store[who], population.keys[who]
-            yield stages.block(Occasions(day, who, store, key, local, day_part=day_part))
 
 
 @dataclass
@@ -44,6 +29,13 @@ class Response:
         self.before += other.before
         self.change += other.change
         self.leaving += other.leaving
+
+    def settled(self, sizes: np.ndarray, stock_weight: float) -> "Response":
+        """Once stocks have adjusted: whoever buys less at first has less at home, and buys again sooner."""
+        after = self.before + self.change
+        wanted = np.maximum(after @ sizes / max(self.before @ sizes, _TINY), _TINY)
+        regained = after * (settled_volume(wanted, stock_weight) / wanted - 1)[:, None]
+        return Response(self.before, self.change + regained, self.leaving - regained.sum(axis=1))
 
 
 def responses(stages: Stages, block: Block, asked: np.ndarray, trips: np.ndarray) -> "ClosedForm | OneByOne":
@@ -63,12 +55,12 @@ class OneByOne:
         self._plain = stages.shelves.block(Occasions(*visit, day_part=block.day_part))
         self._values = stages.choice.values(block)
 
-    def repricing(self, factor: float) -> Response:
-        """In units."""
+    def repricing(self, factor: float, lasting: bool = True) -> Response:
+        """In units. A change that is not `lasting` is a deal."""
 
         def reprice(shelf: Shelf, column: int) -> None:
             shelf.price[:, column] *= factor
-            shelf.regular[:, column] *= factor
+            shelf.regular[:, column] *= factor if lasting else 1
 
         return self._response(reprice, in_units=True)
 
@@ -94,8 +86,7 @@ class OneByOne:
         stages = self.stages
         block = stages.offered(replace(self._plain, shelf=shelf))
         block.values = stages.choice.revalued(block, self._values)
-        buying = stages.demand.buy_probability(block.consumer, stages.demand.gain(block))
-        purchases = self.trips * buying[:, None] * stages.choice.probabilities(block)
+        purchases = self.trips * expected_purchases(stages, block)
         sales = purchases * stages["checkout"].units(block) if in_units else purchases
         return sales.sum(axis=0), purchases.sum()
 
@@ -124,8 +115,8 @@ class ClosedForm:
             trembling,
             *((chance, (1 - _STRAY) * shares + _STRAY * trembling[1]) for chance, shares in copying),
         ]
-        self.gain = np.broadcast_to(stages.demand.gain(block), len(block))[:, None]
-        self.buys = self._buying(self.gain)
+        self.lift = np.broadcast_to(stages.demand.lift(block), len(block))[:, None]
+        self.buys = self._buying(0.0, lasting=False)
         # A favourite may hold all the probability, so the shelf without it is worked out on its own.
         favourite = utility.argmax(axis=1)[:, None] == np.arange(utility.shape[1])
         others = np.where(favourite, ABSENT, utility)
@@ -134,11 +125,13 @@ class ClosedForm:
             inclusive_value(u, np.array(self.logit))[:, None] for u in (utility, others)
         )
 
-    def _buying(self, gain: np.ndarray) -> np.ndarray:
-        demand = self._demand
-        return (
-            demand.buy_probability(self.block.consumer[:, None], gain) if demand.responds else np.ones((1, 1))
-        )
+    def _buying(self, gained: np.ndarray | float, lasting: bool) -> np.ndarray:
+        """The purchases per trip, once the shelf's worth has `gained` so much."""
+        demand, consumer = self._demand, self.block.consumer[:, None]
+        if not demand.responds:
+            return np.ones((1, 1))
+        attraction = demand.attraction[consumer] + lasting * demand.lasting_attraction[consumer]
+        return demand.buy_probability(consumer, self.lift + attraction * gained)
 
     def _moved(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The change in each asked product's probability, and in the inclusive value, as its utility shifts.
@@ -155,11 +148,14 @@ class ClosedForm:
         wins = np.where(shift == 0, own, utility + shift > rest) * self.available[:, self.asked]
         return wins - own, (np.maximum(utility + shift, rest) - self.worth).clip(-1e3, 1e3)
 
-    def repricing(self, factor: float) -> Response:
+    def repricing(self, factor: float, lasting: bool = True) -> Response:
         """In units. No term reads rivals, so all prices can be moved at once."""
         choice, shelf = self._choice, self.block.shelf
         dearer = replace(
-            self.block, shelf=replace(shelf, price=shelf.price * factor, regular=shelf.regular * factor)
+            self.block,
+            shelf=replace(
+                shelf, price=shelf.price * factor, regular=shelf.regular * (factor if lasting else 1)
+            ),
         )
         shift = (choice.utility(dearer, choice.revalued(dearer, self.values))() - self.utility)[:, self.asked]
         moved, gained = self._moved(shift)
@@ -168,8 +164,8 @@ class ClosedForm:
                 (chance * shares for chance, shares in self.other_modes), self.deliberate * self.chance
             )
             gained = -np.log(factor) * shares[:, self.asked]
-        units, new_units = self._checkout.units(self.block), self._checkout.units(self.block, factor)
-        return self._response(moved, gained, units, new_units, stays=True)
+        units, new_units = self._checkout.units(self.block), self._checkout.units(dearer)
+        return self._response(moved, self._buying(gained, lasting), units, new_units, stays=True)
 
     def removal(self) -> Response:
         """In purchases."""
@@ -183,16 +179,16 @@ class ClosedForm:
         else:
             rest = np.where(self.is_favourite, self.second_worth - self.worth, 0)
         one = np.ones((1, self.block.shape[1]), np.float32)
-        return self._response(-own, rest.clip(-1e3), one, one, stays=False)
+        return self._response(-own, self._buying(rest.clip(-1e3), lasting=True), one, one, stays=False)
 
     def _response(
-        self, moved: np.ndarray, gained: np.ndarray, units: np.ndarray, new_units: np.ndarray, stays: bool
+        self, moved: np.ndarray, buying: np.ndarray, units: np.ndarray, new_units: np.ndarray, stays: bool
     ) -> Response:
         asked, own = self.asked, self.chance[:, self.asked]
         on_shelf = self.available.sum(axis=1, keepdims=True)
         left = on_shelf if stays else on_shelf - self.available[:, asked]
         buys = (self.trips * self.buys * (on_shelf > 0)).astype(np.float32)
-        extra_chance = self._buying(self.gain + gained) * (left > 0) - self.buys * (on_shelf > 0)
+        extra_chance = buying * (left > 0) - self.buys * (on_shelf > 0)
         more = (self.trips * extra_chance).astype(np.float32)
         buys_now = buys + more
         moved = moved.astype(np.float32)

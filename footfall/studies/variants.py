@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from abm.events import Event
+from abm.events.plan import EVERY
 from abm.events.prices import PriceChange
 from abm.events.timeline import Scheduled
 from abm.io.documents import Document, Overrides, name_of, read_document
 from abm.market import Market
 from abm.runtime.errors import InputError, blame
 from abm.scenario import Scenario, ScenarioSource, load_scenario
+from abm.state.clock import WEEK
 from footfall.formats import counted
 from footfall.studies.runs import source_of
 
@@ -138,9 +140,27 @@ def differing_events(base: Market, variant: Market) -> list[Scheduled]:
     return own_events(base, variant) + own_events(variant, base)
 
 
+def _planned_differently(base: Market, variant: Market) -> pd.DataFrame:
+    """The rows that only one of their plans has, with products by their ids."""
+    plans = [
+        plan.assign(product=market.catalog.ids[plan["product"]])
+        for market in (base, variant)
+        if (plan := market.timeline.plan) is not None
+    ]
+    return (
+        pd.concat(plans).drop_duplicates(keep=False) if plans else pd.DataFrame({"product": [], "week": []})
+    )
+
+
+def plans_differ(base: Market, variant: Market) -> bool:
+    return bool(len(_planned_differently(base, variant)))
+
+
 def event_days(base: Market, variant: Market) -> np.ndarray:
     """For each day, whether something that the variant changes on the shelf is in force."""
-    running = np.full(span_days(base), bool(len(repriced(base, variant))))
+    weeks = _planned_differently(base, variant)["week"]
+    running = np.isin(np.arange(span_days(base)) // WEEK, weeks)
+    running |= bool(len(repriced(base, variant)) or (weeks == EVERY).any())
     for each in differing_events(base, variant):
         running[max(0, each.first_day) : max(0, each.last_day + 1)] = True
     return running
@@ -176,7 +196,7 @@ def roles(base: Market, variant: Market) -> dict[str, pd.Index]:
     """The products that the variant changes, the rest of their brands, and the rivals."""
     table = pd.concat([m.catalog.table.filter(["product", "brand"]) for m in (variant, base)])
     table = table.drop_duplicates("product").set_index("product")
-    changed = table.index.isin(repriced(base, variant))
+    changed = table.index.isin([*repriced(base, variant), *_planned_differently(base, variant)["product"]])
     for one, other in ((base, variant), (variant, base)):
         for scheduled in own_events(one, other):
             changed |= table.index.isin(other.catalog.ids[scheduled.products])
@@ -189,19 +209,24 @@ def roles(base: Market, variant: Market) -> dict[str, pd.Index]:
 
 
 def extrapolated_prices(base: Market, variant: Market) -> dict[str, tuple[float, float, float]]:
-    """The changed products that leave the prices which the data saw: such a price, and that range."""
-    catalog, timeline = variant.catalog, variant.timeline
+    return prices_outside(
+        variant, variant.catalog.ids.isin(roles(base, variant)["changed"]), span_days(variant)
+    )
+
+
+def prices_outside(market: Market, changed: np.ndarray, days: int) -> dict[str, tuple[float, float, float]]:
+    """The `changed` products that leave the prices which the data saw: such a price, and that range."""
+    catalog, timeline = market.catalog, market.timeline
     lowest, highest = (pd.Series(catalog.numbers(name)) for name in ("lowest_price", "highest_price"))
     if lowest.isna().all():
         return {}
     # A new product is held against the whole category's range.
     lowest = lowest.where(catalog.listed, lowest.min()).to_numpy()
     highest = highest.where(catalog.listed, highest.max()).to_numpy()
-    changed = catalog.ids.isin(roles(base, variant)["changed"])
     outside = {}
     for local, products in enumerate(catalog.slices):
         low, high = lowest[products], highest[products]
-        for day in (day for day in [0, *timeline.changes(local)] if 0 <= day < span_days(variant)):
+        for day in (day for day in [0, *timeline.changes(local)] if 0 <= day < days):
             shelf = timeline.on(day, local)
             beyond = (shelf.price < low * (1 - PRICE_ROUNDING)) | (shelf.price > high * (1 + PRICE_ROUNDING))
             for row, column in zip(*np.nonzero(beyond & changed[products] & shelf.available), strict=True):
@@ -215,4 +240,6 @@ def changed_off_shelf(base: Market, variant: Market) -> pd.Index:
     off = catalog.ids.isin(roles(base, variant)["changed"]) & (catalog.numbers("off_shelf") > 0)
     for scheduled in variant.timeline.events:
         off[scheduled.products] &= not scheduled.event.launches
+    if (plan := variant.timeline.plan) is not None and "available" in plan:
+        off[plan["product"][plan["available"] > 0]] = False
     return catalog.ids[off]

@@ -30,6 +30,15 @@ LATER_DEFAULTS: list[tuple[str, Any]] = [
     ("unknown_tastes", None),
     ("unit", 1),
     ("stages", {}),
+    *(
+        (key, None)
+        for key in ("first_week", "past_sales", "plan", "season", "stock_size", "dispersion", "whole_units")
+    ),
+    *((key, 0) for key in ("lasting_attraction", "stock_weight", "growth", "level_drift", "level_shock")),
+    ("response", "logistic"),
+    ("stock_half_life", 18),
+    ("price_cuts", "log"),
+    ("stores", None),
 ]
 """Keys that are newer than format 1, as they stand when left out. They do not count in a fingerprint, so that
 stored work is still recognised."""

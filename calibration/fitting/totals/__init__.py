@@ -1,0 +1,1 @@
+"""The fit to weekly sales totals by store."""
