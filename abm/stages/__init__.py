@@ -1,1 +1,1 @@
-"""The stages of a day. `abm.model.stages_of` lists them in order."""
+"""The stages of a day. `abm.day.stages_of` lists them in order."""

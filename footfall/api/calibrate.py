@@ -9,6 +9,7 @@ import pandas as pd
 from abm.io.documents import Overrides, load_document, name_of, parse_overrides
 from abm.runtime.errors import InputError, blame
 from calibration.data import load_dataset
+from calibration.data.draft import recognise
 from calibration.job import Job
 from calibration.matrix import MatrixJob
 from footfall.api.batch import Given, batch_request
@@ -22,13 +23,14 @@ AXES = {"data.category": "categories", "model": "models", "seed": "seeds"}
 
 
 def load_job(source: JobSource, overrides: Overrides = (), seed: int | None = None) -> MatrixJob:
-    """A job from its file or mapping. A bare table of transactions gets the default job.
+    """A job from its file or mapping. A bare table gets the default job for its kind.
 
     An override of the category, model or seed takes the place of a matrix's list of them.
     """
-    if isinstance(source, str | Path | pd.DataFrame) and not is_yaml(source):
-        source = {"data": {"transactions": source}}
     changes = parse_overrides(overrides) | ({} if seed is None else {"seed": seed})
+    if isinstance(source, str | Path | pd.DataFrame) and not is_yaml(source):
+        as_log = load_document(MatrixJob, {"data": {"transactions": source}}, changes)
+        source = {"data": {recognise(as_log.data).kind: source}}
     for key in AXES.keys() & changes.keys():
         if f"matrix.{AXES[key]}" in changes:
             raise InputError(

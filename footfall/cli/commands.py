@@ -83,7 +83,7 @@ def run(
 def calibrate(
     jobs: Annotated[
         list[Path],
-        Argument(metavar="JOB", help="Calibration jobs, or tables of transactions. Several make a batch."),
+        Argument(metavar="JOB", help="Calibration jobs, or bare tables of data. Several make a batch."),
     ],
     **common: Any,
 ) -> None:

@@ -10,7 +10,6 @@ import pandas as pd
 from abm.day import choice_of, stages_of
 from abm.io.tables import read_table
 from abm.market import Market
-from abm.rules import probabilities
 from abm.runtime.errors import InputError, blame, positions_of
 from abm.runtime.progress import report_progress
 from abm.scenario import ScenarioSource
@@ -18,6 +17,7 @@ from abm.stages.census import CELLS, visits
 from abm.stages.choice import shelf_average
 from abm.state.occasions import Block, Occasions, Purchases
 from abm.terms import IdealPoint
+from abm.terms.mixture import segment_posterior
 from footfall.studies.ids import refuse_respelled
 from footfall.studies.newcomers import with_room
 from footfall.studies.runs import one_blas_thread, source_of
@@ -244,9 +244,7 @@ class Recommender:
                 chance = chance[np.arange(len(rows)), :, some.product - products.start]
                 np.add.at(evidence, buyer[rows], np.log(chance.clip(_LEAST_CHANCE)))
         prior = self._membership[who]
-        with np.errstate(divide="ignore"):
-            posterior = probabilities(evidence + np.log(prior), logit=True)
-        self._membership[who] = posterior.clip(_LEAST_CHANCE) * (prior > 0)
+        self._membership[who] = segment_posterior(prior, evidence).clip(_LEAST_CHANCE) * (prior > 0)
 
     def _local(self, market: str | None) -> int:
         """A local market by name; by default the one with the most consumers."""

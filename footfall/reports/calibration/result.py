@@ -15,31 +15,15 @@ from calibration.objectives.statistics import Z_90
 from calibration.validation.evidence import Verdict
 from calibration.validation.findings import Calibrated
 from footfall.reports.calibration import sections, verdict
-from footfall.reports.output import KeyFigure, Result, Section, TextTable, write_files
+from footfall.reports.calibration.tables import CalibrationTables
+from footfall.reports.output import KeyFigure, Section, TextTable, write_files
 
 
-class Calibration(Result):
-    """A fitted market, and how far it can be trusted. The held-out tables are None without a hold-out."""
+class Calibration(CalibrationTables):
+    """A fitted market, and how far it can be trusted."""
 
     scenario: Scenario
     """The fitted market. Every study takes it, as it takes the saved scenario.yaml."""
-    weights: pd.DataFrame
-    convergence: pd.DataFrame
-    ledger: pd.DataFrame
-    side_ledger: pd.DataFrame | None = None
-    segments: pd.DataFrame | None = None
-    trials: pd.DataFrame | None = None
-    scores: pd.DataFrame | None = None
-    predictions: pd.DataFrame | None = None
-    reliability: pd.DataFrame | None = None
-    customers: pd.DataFrame | None = None
-    habitual_traits: pd.DataFrame | None = None
-    switch_triggers: pd.DataFrame | None = None
-    dropped_terms: pd.DataFrame | None = None
-    placebo: pd.DataFrame | None = None
-    backtest: pd.DataFrame | None = None
-    backtest_groups: pd.DataFrame | None = None
-    reach: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, done: Calibrated) -> Self:

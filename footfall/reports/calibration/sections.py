@@ -1,7 +1,7 @@
 """The sections of a calibration's report."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,9 @@ import pandas as pd
 from abm.terms import declared_parameters, meaning
 from calibration.validation.customers import HABITUAL, LEAST_PURCHASES
 from footfall.reports import charts
+from footfall.reports.calibration.tables import CalibrationTables
 from footfall.reports.calibration.verdict import BASELINES, Summary, sizes
 from footfall.reports.output import Section, TextTable
-
-if TYPE_CHECKING:
-    from footfall.reports.calibration.result import Calibration
 
 LEADING_GROUPS = 4
 BEYOND_CHANCE = 3  # standard errors, as many traits are compared
@@ -25,7 +23,7 @@ LOSSES = {
 }
 
 
-def of(result: "Calibration") -> list[Section]:
+def of(result: CalibrationTables) -> list[Section]:
     parts = {
         "The next purchase": _micro,
         "The market, left to run freely": _macro,
@@ -43,7 +41,7 @@ def score_table(scores: pd.DataFrame) -> TextTable:
     return TextTable(named, {"hit_rate": ".1%", "top_5": ".1%", "log_loss": ".3f"})
 
 
-def _micro(result: "Calibration") -> list[Any]:
+def _micro(result: CalibrationTables) -> list[Any]:
     if result.scores is None:
         return []
     scores = result.scores.replace({"model": BASELINES})
@@ -76,7 +74,7 @@ def _micro(result: "Calibration") -> list[Any]:
     ]
 
 
-def _macro(result: "Calibration") -> list[Any]:
+def _macro(result: CalibrationTables) -> list[Any]:
     groups = result.backtest_groups
     if groups is None:
         return []
@@ -121,7 +119,7 @@ def _interval(figures: dict[str, float]) -> str:
     return f"{figures['estimate']:.2f} ({figures['low']:.2f} to {figures['high']:.2f})"
 
 
-def _weights(result: "Calibration") -> list[Any]:
+def _weights(result: CalibrationTables) -> list[Any]:
     summary, weights = result.summary, result.weights
     smooth = weights["low"].notna().any()
     facts = ["Weights sum to 1 with the trembling hand, and a coefficient is a weight times the sharpness."]
@@ -182,7 +180,7 @@ def _weights(result: "Calibration") -> list[Any]:
     return blocks
 
 
-def _worth(result: "Calibration") -> list[Any]:
+def _worth(result: CalibrationTables) -> list[Any]:
     dropped = result.dropped_terms
     if dropped is None or dropped.empty:
         return []
@@ -221,7 +219,7 @@ def _worth(result: "Calibration") -> list[Any]:
     return blocks
 
 
-def _customers(result: "Calibration") -> list[Any]:
+def _customers(result: CalibrationTables) -> list[Any]:
     if result.customers is None or result.habitual_traits is None or result.switch_triggers is None:
         return []
     people = result.customers[result.customers["purchases"] >= LEAST_PURCHASES]
@@ -276,7 +274,7 @@ def _customers(result: "Calibration") -> list[Any]:
     return blocks
 
 
-def _search(result: "Calibration") -> list[Any]:
+def _search(result: CalibrationTables) -> list[Any]:
     search, objective = result.summary["search"], result.summary["objective"]
     ended = ENDINGS[search["stopped"]]
     text = f"The {search['method']} search {ended} after {search['evaluations']:,} evaluations."
@@ -295,7 +293,7 @@ def _search(result: "Calibration") -> list[Any]:
     return [text, curve, TextTable(result.trials, {"value": "g", "validation_log_loss": ".4f"}, caption)]
 
 
-def _data(result: "Calibration") -> list[Any]:
+def _data(result: CalibrationTables) -> list[Any]:
     return data_blocks(result.summary, result.ledger, result.side_ledger)
 
 
