@@ -59,7 +59,7 @@ def calibrate(
             found = _from_log(LogProblem(Panel(dataset, job), checkpoints))
         if found.scenario and not found.size:
             found.size = check_size(dataset, found.scenario)
-    found.warnings = [*dataset.warnings, *unread]
+    found.warnings = [*dataset.warnings, *found.warnings, *unread]
     found.notes = list(dict.fromkeys([*dataset.notes, *found.notes]))
     return found
 

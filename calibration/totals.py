@@ -13,7 +13,7 @@ from calibration.fitting.by_totals import fit_totals
 from calibration.job import Holdout, Job
 from calibration.replay.panel import DEFAULT_FRACTION
 from calibration.validation.findings import CalibratedTotals
-from calibration.validation.totals import estimates, size_of_totals, totals_notes
+from calibration.validation.totals import estimates, size_of_totals, totals_notes, totals_warnings
 from calibration.validation.volume import backtest_volume
 
 LEAST_WEEKS = 8
@@ -25,11 +25,12 @@ def calibrate_totals(dataset: Dataset, job: Job, checkpoints: Path | None) -> Ca
     if markets is not None and markets.nunique() > 1:
         raise InputError("Sales totals are fitted one market at a time. Use `category: {market: NAME}`.")
     first_held_out = _first_held_out(sales, job.holdout)
-    earlier, later = sales.during(slice(first_held_out)), sales.during(slice(first_held_out, None))
+    earlier = sales.during(slice(first_held_out))
     fitted = fit_totals(earlier, dataset.products, job, checkpoints)
     scenario, backtest = totals_market(fitted, job, dataset.numbers_weeks), None
-    if len(later.weeks):
-        backtest = backtest_volume(scenario, earlier.rows(), later.rows())
+    if first_held_out < len(sales.weeks):
+        later = sales.with_zeros().during(slice(first_held_out, None))
+        backtest = backtest_volume(scenario, earlier.with_zeros().rows(), later.rows())
         fitted = fit_totals(sales, dataset.products, job, None)
         scenario = totals_market(fitted, job, dataset.numbers_weeks)
     return CalibratedTotals(
@@ -39,6 +40,7 @@ def calibrate_totals(dataset: Dataset, job: Job, checkpoints: Path | None) -> Ca
         training_purchases=round(np.nansum(earlier.units)),
         scenario=scenario,
         notes=totals_notes(fitted),
+        warnings=totals_warnings(fitted),
         size=size_of_totals(fitted.sales, scenario),
         fitted=fitted,
         backtest=backtest,

@@ -15,15 +15,23 @@ class ExpectedSales(Stage):
     """Adds up each occasion's probabilities. It is not safe for threads."""
 
     def __init__(
-        self, stages: Stages, periods: int, period_of: Callable[[Block], int], amounts: bool = False
+        self,
+        stages: Stages,
+        periods: int,
+        period_of: Callable[[Block], int],
+        amounts: bool = False,
+        extra_cost: np.ndarray | None = None,
     ) -> None:
-        """It counts purchases, or with `amounts` units and revenue."""
+        """It counts purchases, or with `amounts` units and revenue.
+
+        With an `extra_cost` per unit, by store and product, the sum of that is a third measure.
+        """
+        self._extra_cost = extra_cost
         self._choice, self._demand, self._period_of = stages.choice, stages.demand, period_of
         self._checkout = stages["checkout"] if amounts else None
         market = self._choice.market
-        self.totals = np.zeros(
-            (periods, len(self._choice.coefficients.beta), len(market.catalog), 1 + amounts)
-        )
+        measures = 1 + amounts + (extra_cost is not None)
+        self.totals = np.zeros((periods, len(self._choice.coefficients.beta), len(market.catalog), measures))
         """(periods, rows of the coefficients, products, measures)"""
         if self._demand.responds:  # No event changes which trips these are.
             usual = self._demand.buy_probability(np.arange(len(market.population)), 0.0)
@@ -58,3 +66,5 @@ class ExpectedSales(Stage):
         if self._checkout:
             price = np.fmax(block.prices, 0)
             totals[..., 1] += units * price if len(price) == 1 else by_rule @ (sold * price)
+        if self._extra_cost is not None:
+            totals[..., 2] += by_rule @ (sold * self._extra_cost[block.store, block.products])

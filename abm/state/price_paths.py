@@ -1,7 +1,7 @@
 """Telling deals from regular prices. An array's last axis is weeks, and NaN is unknown."""
 
 import numpy as np
-from scipy.ndimage import grey_closing
+from scipy.ndimage import grey_closing, rank_filter
 
 LONGEST_DEAL = 6  # weeks, an even number; a cut that lasts longer without a flag is a new regular price
 SMALLEST_CUT = 0.05  # the usual threshold for a temporary price reduction in scanner data
@@ -15,8 +15,10 @@ def regular_path(log_price: np.ndarray, flagged: np.ndarray, seen: np.ndarray | 
     log_price = np.fmax(*nearest_known(log_price))
     around_promotion = np.fmin(*nearest_known(np.where(flagged | ~np.asarray(seen), np.nan, log_price)))
     lifted = np.where(flagged, np.fmax(log_price, around_promotion), log_price)
-    window = (1,) * (lifted.ndim - 1) + (LONGEST_DEAL + 1,)
-    ceiling = grey_closing(lifted, size=window, mode="reflect")
+    # A price must show twice in a quarter to be one that others are cut from.
+    rows = (1,) * (lifted.ndim - 1)
+    twice = rank_filter(lifted, -2, (*rows, 2 * LONGEST_DEAL + 1), mode="constant", cval=-np.inf)
+    ceiling = np.fmax(grey_closing(np.minimum(lifted, twice), (*rows, LONGEST_DEAL + 1)), log_price)
     is_deal = flagged | (ceiling - log_price > SMALLEST_CUT)
     return np.where(is_deal, ceiling, log_price)
 

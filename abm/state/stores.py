@@ -37,7 +37,7 @@ def read_assortment(
         shelves = table.reindex(columns=shelves.columns).drop_duplicates()
     if (shelves["price"] <= 0).any():
         raise InputError("shelves: every price must be above 0.")
-    priced = shelves.dropna()
+    priced = shelves.dropna(subset="price").drop_duplicates([*ids, "price"])
     for store, product in priced.loc[priced.duplicated(ids), ids][:1].to_numpy():
         raise InputError(f"shelves: '{product}' has two prices in store '{store}'. Keep one.")
     own = {name: store for name, store in stores.items() if store.products or store.prices}

@@ -20,8 +20,6 @@ MOST_SENSITIVE = 100
 class _Money(Term):
     """The product's and the consumer's `price_sensitivity` multiply its values, where they have one."""
 
-    personal = False
-
     def prepare(self) -> None:
         population = self.market.population
         self._of_product = self.market.catalog.factors("price_sensitivity").clip(0)[None]
@@ -61,6 +59,7 @@ class Price(_Money):
     """Cheapness: -log(price / the reference price). A price that is not known counts as the reference."""
 
     name = "price"
+    personal = False
     is_price = describes_listing = True
     reads_rivals = False
 
@@ -81,7 +80,7 @@ class Deal(_Money):
 
     name = "deal"
     signed = True
-    reads_rivals = False
+    personal = reads_rivals = False
 
     def prepare(self) -> None:
         super().prepare()

@@ -1,6 +1,7 @@
 """A user's plan, under whatever headers a sales table may have, as the table that a scenario takes."""
 
-from collections.abc import Collection
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -8,19 +9,19 @@ import pandas as pd
 
 from abm.io.tables import Table, as_text, open_table, snake_case
 from abm.runtime.errors import InputError, suggest
+from abm.state.clock import WEEK
 from abm.state.market_state import MarketState
 from calibration.data.columns import Columns
 from calibration.data.joins import near_misses
 from calibration.data.spellings import PROMOTION_KINDS, spellings
 
-FEW_NEW = 0.25  # of the products or stores that a plan names; more suggests that it is for another market
+FEW_NEW = 0.5  # of the products or stores that a plan names; more suggests that it is for another market
 _REMARKS = ("name", "description", "note", "notes", "comment", "comments", "price_now")
 
 
-def plan_table(
-    source: Path | pd.DataFrame, kinds: Collection[str], descriptive: Collection[str]
-) -> pd.DataFrame:
-    """`kinds` are the market's kinds of promotion. `descriptive` columns, such as brand, are skipped."""
+def plan_table(source: Path | pd.DataFrame, market: MarketState) -> pd.DataFrame:
+    """Columns that describe the market's products, such as brand, are skipped."""
+    kinds, descriptive = market.promotion_kinds, market.catalog.table.columns
     table = open_table(source, expected=[*spellings("plan"), *kinds], name="plan")
     own = {kind: table.find(kind) for kind in kinds if kind not in PROMOTION_KINDS and table.find(kind)}
     columns = Columns(table, "plan", {})
@@ -28,7 +29,7 @@ def plan_table(
     if "store" in columns:
         plan["store"] = as_text(columns.ids("store"))
     if "date" in columns:
-        plan["week"] = _weeks(table, columns["date"])
+        plan["week"] = _weeks(table, columns["date"], market.clock.start)
     for role in ("price", "cost", "available", *PROMOTION_KINDS):
         if role in columns and columns[role] not in own.values():
             plan[role] = columns.numbers(role, flags=role not in ("price", "cost"))
@@ -47,8 +48,22 @@ def plan_table(
     return plan
 
 
-def _weeks(table: Table, column: str) -> pd.Series:
-    return table.numbers(column) if table.matches(column, "[0-9]{0,4}").all() else table.dates(column)
+def _weeks(table: Table, column: str, start: date | None) -> pd.Series:
+    """Dates such as 08/01/2024 are read in the one order that makes them the market's weeks."""
+    if table.matches(column, "[0-9]{0,4}").all():
+        return table.numbers(column)
+    try:
+        return table.dates(column)
+    except InputError as error:
+        readings = []
+        for order in ("dmy", "mdy", "ymd"):
+            with suppress(InputError):
+                weeks = table.in_date_order(order).dates(column)
+                days = (weeks.dropna() - pd.Timestamp(start or 0)).dt.days
+                readings += [weeks] * bool(((days >= 0) & (days % WEEK == 0)).all())
+        if readings and all(each.equals(readings[0]) for each in readings):
+            return readings[0]
+        raise InputError(f"{table.label}: write its weeks as in 2027-01-31. {error}") from error
 
 
 def for_market(plan: pd.DataFrame, market: MarketState) -> tuple[pd.DataFrame, list[str]]:

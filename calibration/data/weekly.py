@@ -12,6 +12,7 @@ from abm.runtime.memory import require_memory
 from calibration.data.dataset import Dataset
 
 WEEK = pd.Timedelta(days=7)
+LONGEST_HOLIDAY = 3  # weeks for which a store may shut without closing
 CELL_BYTES = 600  # of a fit, whose design has some twenty columns
 
 
@@ -99,6 +100,23 @@ class WeeklySales:
         """Without the products and the stores that sold nothing."""
         sold = self.units > 0
         return self._cut(sold.sum(axis=(1, 2)) > 0, sold.sum(axis=(0, 2)) > 0, slice(None))
+
+    def still_open(self) -> np.ndarray:
+        """By store. One has closed if it has had no row for longer than any store that came back."""
+        has_rows = ~np.isnan(self.units).all(axis=0)
+        weeks = np.arange(has_rows.shape[1])
+        silence = weeks - np.maximum.accumulate(np.where(has_rows, weeks, -1), axis=1)
+        came_back = has_rows[:, 1:] & np.logical_or.accumulate(has_rows, axis=1)[:, :-1]
+        return silence[:, -1] <= silence[:, :-1][came_back].max(initial=LONGEST_HOLIDAY)
+
+    def with_zeros(self) -> Self:
+        """Where a table leaves out a slow seller's weeks without a sale, it gets them back."""
+        has_row = ~np.isnan(self.units)
+        begun = np.logical_or.accumulate(has_row, axis=2)
+        goes_on = np.logical_or.accumulate(has_row[..., ::-1], axis=2)[..., ::-1]
+        missing = ~has_row & has_row.any(axis=0) & begun
+        skips_weeks = (missing & goes_on).any(axis=2, keepdims=True)
+        return replace(self, units=np.where(missing & skips_weeks, 0, self.units))
 
     def _cut(self, products: np.ndarray | slice, stores: np.ndarray | slice, weeks: slice) -> Self:
         def cut(values: np.ndarray) -> np.ndarray:

@@ -20,8 +20,6 @@ from calibration.fitting.totals import model
 from calibration.fitting.totals.estimate import TotalsEstimate
 from calibration.job import Job
 
-SEASON_WEEKS = 52
-CLOSED_AFTER = 26  # weeks without a row, after which a store has left the market
 MEAN_RATE = 20  # purchases a week for each consumer: enough for their stock to be their type's mean
 LEAST_PURCHASES = 2000  # a week in all, so that a single store's what-ifs are not lost in noise
 BUY_PROBABILITY = 0.8  # only sets how many trips are simulated
@@ -55,7 +53,7 @@ def totals_market(fitted: FittedTotals, job: Job, numbers_weeks: bool) -> Docume
     # A lognormal shock raises the mean by half its variance.
     usual = fit.estimate.usual * np.exp((fit.product_paths.shock[:, None] + fit.level_path.shock) / 2)
     settled = model.SalesModel(today, usual[..., None], parameters.reference_price).respond(parameters)
-    is_open = ~np.isnan(sales.units[..., -CLOSED_AFTER:]).all(axis=(0, 2))
+    is_open = sales.still_open()
     weekly = (usual * np.exp(settled.log_lift[..., 0]) * today.available[..., 0]).sum(axis=0) * is_open
     consumers, unit = _consumers(fitted, weekly, settled.memory.stock)
     coefficients = coefficients_of(fitted, fit.estimate)
@@ -135,7 +133,9 @@ def _products(
         reference_price=fit.estimate.parameters.reference_price,
         lowest_price=prices.min(axis=1),
         highest_price=prices.max(axis=1),
-        cost=cost.median(axis=1).fillna(fitted.products.get("cost", np.nan)),
+        cost=(cost.mul(usual).sum(axis=1) / cost.notna().mul(usual).sum(axis=1)).fillna(
+            fitted.products.get("cost", np.nan)
+        ),
         off_shelf=np.where(gone, 1.0, np.nan),
         appeal=appeal,
         appeal_error=_appeal_error(fitted),
@@ -182,7 +182,7 @@ def _add_responses(products: pd.DataFrame, fitted: FittedTotals, coefficients: d
 
 def _demand(fitted: FittedTotals, responses: dict[str, float], unit: float) -> Document:
     fit = fitted.fit
-    ahead = len(fitted.sales.weeks) + np.arange(SEASON_WEEKS, dtype=float)
+    ahead = len(fitted.sales.weeks) + np.arange(len(fit.holidays), dtype=float)
     demand: Document = {
         "response": "exponential",
         "buy_probability": BUY_PROBABILITY,
@@ -194,7 +194,8 @@ def _demand(fitted: FittedTotals, responses: dict[str, float], unit: float) -> D
             np.exp(fit.estimate.parameters.shared["log_stock_half_life"])
         )
         demand |= {"stock_size": fitted.size_column} if fitted.size_column else {}
-    return demand | {"season": np.exp(fit.estimate.season @ model.season_columns(ahead)).round(4).tolist()}
+    log_season = fit.estimate.season @ model.season_columns(ahead) + fit.holidays
+    return demand | {"season": np.exp(log_season).round(4).tolist()}
 
 
 def _usual_mix(kinds: dict[str, np.ndarray]) -> dict[str, float]:

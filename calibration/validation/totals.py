@@ -22,6 +22,7 @@ def estimates(fitted: FittedTotals) -> dict[str, pd.DataFrame]:
     draws = pd.DataFrame([coefficients_of(fitted, draw) for draw in fitted.fit.draws])
     error = draws.std()
     table = pd.DataFrame({"coefficient": value, "low": value - Z_90 * error, "high": value + Z_90 * error})
+    table["low"] = table["low"].mask(table.index.isin(["attraction", "stock_weight"]), table["low"].clip(0))
     clear = (table["low"] > 0) | (table["high"] < 0)
     table["verdict"] = np.where(clear, Verdict.CLEAR.value, Verdict.UNCLEAR.value)
     terms, demand = table.drop(index=list(DEMAND)), table.loc[list(DEMAND)]
@@ -44,7 +45,7 @@ def estimates(fitted: FittedTotals) -> dict[str, pd.DataFrame]:
 def size_of_totals(sales: WeeklySales, scenario: Document) -> SizeCheck:
     """The market goes through the last quarter again, with its deals, since those may sell half the units."""
     weeks = min(RECENT_DAYS // WEEK.days, len(sales.weeks))
-    recent = sales.during(slice(-weeks, None))
+    recent = sales.with_zeros().during(slice(-weeks, None))
     demand = scenario["demand"] | {"season": np.roll(scenario["demand"]["season"], weeks).tolist()}
     rewound = scenario | {"start": recent.weeks[0].date(), "demand": demand, "uncertainty": None}
     rows = recent.rows()
@@ -57,6 +58,12 @@ def size_of_totals(sales: WeeklySales, scenario: Document) -> SizeCheck:
 
     period = [f"{week:%Y-%m-%d}" for week in recent.weeks[[0, -1]]]
     return SizeCheck.of("week", period, weekly(rows["units"]), weekly(simulated))
+
+
+def totals_warnings(fitted: FittedTotals) -> list[str]:
+    closed = fitted.sales.stores[~fitted.sales.still_open()]
+    said = f"These stores have had no sales of late, so the market leaves them out: {', '.join(closed)}."
+    return [said] if len(closed) else []
 
 
 def totals_notes(fitted: FittedTotals) -> list[str]:

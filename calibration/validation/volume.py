@@ -53,7 +53,11 @@ def backtest_volume(scenario: Document, earlier: pd.DataFrame, held_out: pd.Data
     part = rows["simulated"] / whole.mean[cells[0], cells[2]].clip(min=1e-300)
     ends = {name: part * whole.quantile(level)[cells[0], cells[2]] for name, level in ENDS.items()}
     summed = rows.assign(**ends).drop(columns="store").groupby(["week", "product"], as_index=False).sum()
-    actual_lift, predicted_lift = _deal_lifts(rows[known], _on_deal(market, week, held_out)[known])
+    # A price that shows only with a sale would show only the deals that worked.
+    priced = known & held_out["price"].notna().groupby([held_out["store"], held_out["product"]]).transform(
+        "all"
+    )
+    actual_lift, predicted_lift = _deal_lifts(rows[priced], _on_deal(market, week, held_out)[priced])
     scores = {
         "error": _error(rows, "median"),
         "naive_error": _error(rows, "naive"),

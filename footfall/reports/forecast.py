@@ -8,7 +8,7 @@ import pandas as pd
 from abm.io.tables import read_table
 from abm.market import Market
 from abm.state.clock import WEEK
-from footfall.formats import amount_format, counted
+from footfall.formats import amount_format, counted, some_of
 from footfall.reports import charts
 from footfall.reports.notes import cost_notes, extrapolation_note, fixed_market_note, gap_sentences
 from footfall.reports.output import KeyFigure, Result, Section, TextTable
@@ -123,6 +123,9 @@ def _notes(found: Outlook) -> list[str]:
         everything = np.ones(len(market.catalog), bool)
         notes += extrapolation_note(prices_outside(market, everything, WEEK * len(found.by_week)))
         notes += fixed_market_note(market)
+    gone = market.catalog.ids[market.catalog.numbers("off_shelf") > 0]
+    if len(back := gone.intersection(found.by_product["product"])):
+        notes.append(f"These had stopped selling, and are put back on the shelf: {some_of(back)}.")
     if not changed and market.scenario.past_sales is not None:
         notes.append("No deals are planned, so every week is at regular prices. Give a plan to add them.")
     if not (spec and (spec.level_drift or spec.level_shock)):

@@ -40,6 +40,9 @@ class Simulation(Result):
             f"purchases in {span(self.market)}"
             + (f" (the mean of {replicates:,} runs)." if replicates > 1 else ".")
         ]
+        if self.market.scenario.past_sales is not None:  # its consumers and their purchases are made up
+            units = self.summary["units"]
+            sentences = [f"The market sold {units:{amount_format(units)}} units in {span(self.market)}."]
         if self.metrics is not None and len(self.market.segments) > 1:
             regret = pick(self.metrics, metric="regret").groupby("segment")["value"].mean().sort_values()
             ranked = some_of((f"{segment} ({value:.3g})" for segment, value in regret.items()), 10)

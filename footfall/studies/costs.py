@@ -67,3 +67,10 @@ class Costs(Strict):
         opened.reject(table["cost"] < 0, cost, "is negative. Correct it or leave it blank")
         opened.reject(table.duplicated("product"), product, "is listed again with another cost. Keep one row")
         return table.set_index("product")["cost"]
+
+
+def store_premiums(market: Market, cost: np.ndarray) -> np.ndarray | None:
+    """(stores, products): how much more a store pays, where `cost` is the product's own one."""
+    if market.assortment["cost"].isna().all():
+        return None
+    return np.nan_to_num(market.by_store("cost") - cost) * (cost == market.catalog.cost)

@@ -15,6 +15,7 @@ from abm.stages.base import Stage
 from abm.stages.expectation import ExpectedSales
 from abm.stages.metrics import metric_table
 from abm.state.occasions import Purchases
+from footfall.studies.costs import store_premiums
 from footfall.studies.runs import ratio
 
 AMOUNTS = ["units", "revenue", "margin"]
@@ -88,7 +89,8 @@ def _measure(
     steps, days = market.clock.steps, market.clock.step_days
     ensemble = Ensemble(market, runs)
     stages = ensemble.stages
-    sold = ExpectedSales(stages, steps, lambda block: block.day // days, amounts=True).totals
+    extra_cost = store_premiums(market, cost)
+    sold = ExpectedSales(stages, steps, lambda block: block.day // days, True, extra_cost).totals
     daily = _DailyUnits(sold, members[groups.named].toarray().T, days)
     bought = _Buyers()
     stages.replace(daily=daily, buyers=bought)
@@ -102,7 +104,7 @@ def _measure(
 
     def amounts(sold: np.ndarray, members: sparse.csr_array) -> np.ndarray:
         units, revenue = sold[..., 0], sold[..., 1]
-        margin = np.where(units > 0, revenue - units * cost, 0)
+        margin = np.where(units > 0, revenue - units * cost - sold[..., 2:].sum(axis=-1), 0)
         return np.stack([(members @ each.T).T for each in (units, revenue, margin)], axis=-1)
 
     def with_everyone(by_segment: np.ndarray) -> np.ndarray:

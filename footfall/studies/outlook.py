@@ -9,7 +9,7 @@ from abm.events.plan import laid_out
 from abm.forecast import DRAWS, PRODUCTS, STORES, Axes, Forecast
 from abm.market import Market
 from abm.state.clock import WEEK
-from footfall.studies.costs import Costs
+from footfall.studies.costs import Costs, store_premiums
 from footfall.studies.runs import one_blas_thread
 from footfall.studies.variants import span_days
 
@@ -75,9 +75,9 @@ def week_labels(market: Market, weeks: np.ndarray) -> pd.Index:
 def _unit_costs(forecast: Forecast, costs: Costs) -> np.ndarray:
     """(weeks, stores, products): the plan's, or else the costs table's, the store's, and the product's."""
     market, stores = forecast.market, forecast.stores
-    given = costs.given_costs.reindex(market.catalog.ids).notna().to_numpy()
-    in_store = market.by_store("cost")[stores]
-    cost = np.where(given | np.isnan(in_store), costs.per_unit([market])[0], in_store)
+    [cost] = costs.per_unit([market])
+    if (premiums := store_premiums(market, cost)) is not None:
+        cost = cost + premiums[stores]
     if (plan := market.timeline.plan) is None:
         return np.broadcast_to(cost, forecast.units.shape)
     planned = laid_out(plan, "cost", stores, np.arange(len(market.catalog)), forecast.weeks)

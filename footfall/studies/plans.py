@@ -23,6 +23,5 @@ def is_plan(source: object) -> bool:
 def with_plan(market: Market, source: PlanSource) -> tuple[Scenario, list[str]]:
     """The market's scenario under this plan in place of its own, and warnings of rows that were left out."""
     source = source if isinstance(source, pd.DataFrame) else Path(source).expanduser()
-    descriptive = market.catalog.table.columns.difference(["product", "price", "cost"])
-    plan, warnings = for_market(plan_table(source, market.promotion_kinds, descriptive), market)
+    plan, warnings = for_market(plan_table(source, market), market)
     return market.scenario.model_copy(update={"plan": plan}), warnings

@@ -92,11 +92,11 @@ def test_choice_occasions_count_as_numbers_within_each_customer():
     assert len(data.offers) == 6
 
 
-def test_sales_weeks_go_to_the_monday_that_they_share_most_days_with():
+def test_sales_weeks_keep_their_dates():
     sales = load(sales=SALES).sales
-    assert sales["week"].dt.day.tolist() == [6, 6, 13]
+    assert sales["week"].dt.day.tolist() == [5, 5, 12]
     assert sales[["units", "price"]].to_numpy().tolist() == [[10, 2], [0, 3], [30, 1.5]]
-    assert load(sales=SALES.replace("Week", "Week ending")).sales["week"].dt.day.tolist() == [30, 30, 6]
+    assert load(sales=SALES.replace("Week", "Week ending")).sales["week"].dt.day.tolist() == [5, 5, 12]
 
 
 def test_trials_restart_in_each_round():

@@ -39,7 +39,6 @@ def fit(**job):
         ({"data": DATA | {"network": LINKS}, "network": {"kind": "complete"}}, "network: "),
         ({"data": totals() | {"consumers": PEOPLE}}, "consumers"),
         ({"data": totals(), "segments": 2}, "segments: only"),
-        ({"data": totals(), "fixed": {"popularity_half_life": 30}}, "fixed.popularity_half_life"),
         ({"data": {"choices": CHOICES, "promotions": DATA["promotions"]}}, "promotions"),
     ],
 )

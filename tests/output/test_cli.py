@@ -112,6 +112,7 @@ def test_help_shows_plain_flags(command):
 )
 def test_an_option_without_effect_is_refused(words, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "log.csv").write_text("customer,product,date\na,x,2025-01-01\n")
     run = CliRunner().invoke(cli, words.split())
     assert run.exit_code == 2 and message in run.output
     assert not list(tmp_path.iterdir())

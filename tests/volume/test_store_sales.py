@@ -134,6 +134,54 @@ def test_the_command_writes_a_forecast_and_refuses_a_past_week(fit, tmp_path):
     assert refused.exit_code == 2 and "before the market starts" in refused.output
 
 
+def test_compare_uses_each_stores_cost():
+    dear = fitted(SALES.assign(cost=np.where(SALES["store"] == "0", 1.8, 1.0)))
+    plan = pd.DataFrame({"product": ["P000"], "store": ["0"], "price": [2.0]})
+    before, after = (footfall.forecast(dear, each).summary["margin"] for each in (None, plan))
+    compared = footfall.compare(dear, plan, replicates=2, overrides={"steps": 13})
+    margin = compared.summary["market"]["Plan 1"]["margin"]
+    assert margin["base"] == pytest.approx(before, rel=0.02)
+    assert margin["change"] == pytest.approx(after - before, rel=0.1)
+
+
+def test_a_peak_that_recurs_is_forecast():
+    sales = World(seed=5, weeks=156, households=3000).tables().totals.astype({"store": str})
+    week = (sales["week"] - sales["week"].min()).dt.days // 7
+    rows = held_out_forecast(sales.assign(units=sales["units"] * np.where(week % 52 == 50, 3, 1)), week > 145)
+    peak = rows.groupby("week")[["actual", "units"]].sum().nlargest(1, "actual").iloc[0]
+    assert peak["units"] == pytest.approx(peak["actual"], rel=0.25)
+
+
+def test_a_store_that_closed_is_left_out():
+    result = fitted(SALES[~(LATER & (SALES["store"] == "3"))])
+    assert result.lead()[0].endswith("leaves them out: 3.")
+    assert set(footfall.forecast(result).forecast["store"]) == set("01245")
+
+
+def test_weeks_without_a_row_count_as_no_sales_in_the_backtest():
+    slow = World(seed=6, households=150).tables().totals
+    whole, sold = (fitted(rows, holdout={}).backtest for rows in (slow, slow[slow["units"] > 0]))
+    assert (whole["actual"] == 0).mean() > 0.2
+    assert list(sold["actual"]) == list(whole["actual"])
+
+
+def test_lumpy_wholesale_orders_are_fitted():
+    rng, sales = np.random.default_rng(0), SALES[SALES["store"] == "0"]
+    orders = rng.poisson(sales["units"] / 40)
+    sales = sales.assign(units=orders * rng.choice([1, 6, 12, 144], len(sales), p=[0.4, 0.3, 0.25, 0.05]))
+    weekly = footfall.forecast(fitted(sales)).summary["units"] / 13
+    assert 0.4 < weekly / (sales["units"].sum() / WORLD.weeks) < 2
+
+
+def test_a_plans_dates_are_read_in_the_order_that_makes_them_weeks(fit):
+    plan = pd.DataFrame({"product": "P000", "week": ["06/01/2025", "03/02/2025"], "display": 1})
+    assert footfall.forecast(fit, plan).by_week["week"].max() == pd.Timestamp("2025-02-03")
+
+
+def test_a_bare_table_is_recognised_as_sales():
+    assert footfall.calibrate(SALES).summary["backtest"]["by"] == "store and product"
+
+
 def path(*runs):
     return np.concatenate([np.full(weeks, float(value)) for value, weeks in runs])[None, None]
 
@@ -143,6 +191,11 @@ def test_short_cuts_are_deals_and_steps_are_regular():
     shelf = estimate_shelf(np.full(price.shape, 9.0), price, {})
     assert shelf.regular == pytest.approx(path((2, 17), (1.8, 18)))
     assert shelf.cut == pytest.approx(path((0, 10), (0.25, 2), (0, 22), (0.5, 1)))
+
+
+def test_one_dear_week_does_not_make_deals_of_the_next():
+    price = path((2, 17), (2.4, 1), (2, 2))
+    assert not estimate_shelf(np.full(price.shape, 9.0), price, {}).cut.any()
 
 
 def test_a_late_launch_is_absent_but_a_slow_seller_is_not():

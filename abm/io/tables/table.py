@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -141,6 +142,11 @@ class Table:
         bad = self._spread(name, ~np.isfinite(values) & ~column.missing())
         self.reject(bad, name, "is not a number. Correct it or leave it blank")
         return self._spread(name, values)
+
+    def in_date_order(self, order: str) -> "Table":
+        other = copy(self)
+        other._date_order = order
+        return other
 
     def dates(self, name: str) -> pd.Series:
         """Local dates and times; NaT where blank. A week is its Monday, and a month its first day."""

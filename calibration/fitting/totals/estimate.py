@@ -22,7 +22,8 @@ class TotalsFit:
     draws: list[TotalsEstimate]  # from the joint posterior: any answer's interval is its range over these
     noise: Noise
     product_paths: Paths
-    level_path: Paths
+    level_path: Paths  # without the holidays
+    holidays: Array  # the log of a factor for each of the next 52 weeks
     shelf: WeeklyShelf
     memory: CarryOver
     whole_units: bool

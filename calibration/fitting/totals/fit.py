@@ -24,7 +24,7 @@ from calibration.fitting.totals.mixed import (
     store_contrast,
 )
 from calibration.fitting.totals.model import HARMONICS, Parameters, SalesModel, kind_name, season_columns
-from calibration.fitting.totals.variances import Noise, PathEvidence, Paths, updated_variance
+from calibration.fitting.totals.variances import Noise, PathEvidence, Paths, recurring, updated_variance
 
 NUDGE = 1e-5  # of the finite differences
 TOLERANCE = 0.1  # A round that moves no coefficient by this many standard errors is the last.
@@ -147,13 +147,20 @@ class TotalsEstimator:
     def result(self, draws: int, seed: int) -> TotalsFit:
         estimate = self._estimate(self.coefficients, self.effects, self.store_sensitivity)
         response = self._market().respond(estimate.parameters)
+        path, precision = self.effects.level[None], self.linear.mixed.precisions.level[None]
+        shocks = (path - self.level_path.smooth(path, precision))[0]
+        holidays, variance = recurring(shocks)
+        passing = (
+            self.level_path.shock * (1 - variance / np.mean(shocks**2)) if variance else self.level_path.shock
+        )
         rng = np.random.default_rng(seed)
         return TotalsFit(
             estimate=estimate,
             draws=[self._draw(rng) for _ in range(draws)],
             noise=self.noise,
             product_paths=self.product_paths,
-            level_path=self.level_path,
+            level_path=replace(self.level_path, shock=passing),
+            holidays=holidays,
             shelf=self.shelf,
             memory=response.memory,
             whole_units=bool(np.all(self.units == self.units.round())),

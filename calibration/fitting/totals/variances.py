@@ -12,6 +12,8 @@ from calibration.data.shelf_history import Array
 from calibration.fitting.totals import priors
 from calibration.fitting.totals.mixed import inverse
 
+MOST_RELATIVE = 1.0  # The residual is a second-order expansion, which fails once noise passes the mean.
+YEAR = 52  # weeks
 WORST_RESIDUAL = 10.0  # standard deviations. One mistyped row counts for no more in the noise.
 
 
@@ -21,12 +23,14 @@ class Noise:
 
     lumpiness: float  # 1 for a Poisson count of units
     relative: Array  # by product
+    least_lumpiness: float  # Sales come in lots no smaller than the table shows.
 
     @classmethod
     def guess(cls, units: Array, products: int) -> "Noise":
         finest_step = np.diff(np.union1d(units, 0.0)).min()
         from_zeros = np.mean(units == 0) * np.median(units[units > 0])
-        return cls(max(finest_step, from_zeros), np.full(products, priors.NOISE_SD**2))
+        least = units[units > 0].min() if from_zeros else finest_step
+        return cls(max(least, from_zeros), np.full(products, priors.NOISE_SD**2), least)
 
     def residual(self, units: Array, expected: Array) -> tuple[Array, Array]:
         """A residual of mean 0 on the log scale, and its variance.
@@ -43,10 +47,10 @@ class Noise:
         signal = weight * np.minimum(weight * residual**2, WORST_RESIDUAL**2)
         room = weight * (1 - leverage).clip(min=0)
         squares = self.lumpiness**2 * np.sum(signal / expected)
-        return Noise(
-            _pooled(squares, self.lumpiness * np.sum(room / expected), self.lumpiness),
-            _by_product(self.relative, signal.sum(axis=(1, 2)), room.sum(axis=(1, 2)), priors.NOISE_SD),
-        )
+        lumpiness = _pooled(squares, self.lumpiness * np.sum(room / expected), self.lumpiness)
+        relative = _by_product(self.relative, signal.sum(axis=(1, 2)), room.sum(axis=(1, 2)), priors.NOISE_SD)
+        least = self.least_lumpiness
+        return Noise(max(lumpiness, least), relative.clip(max=MOST_RELATIVE), least)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,20 @@ class PathEvidence:
         self.room = precision - unlearned @ precision  # the covariance that `pull` should have
         self.weekly_room = np.diagonal(self.room, axis1=1, axis2=2)
         self.freedom = 1 - np.diagonal(unlearned, axis1=1, axis2=2)  # degrees of it, used by each week
+
+
+def recurring(shocks: Array) -> tuple[Array, float]:
+    """The next year's holidays: each week's mean shock, shrunk by how far shocks recur. Also their variance.
+
+    That variance is the shocks' covariance a year apart, less the standard error that chance gives it.
+    """
+    pairs = shocks[YEAR:] * shocks[:-YEAR]
+    total = float(np.mean(shocks**2))
+    variance = float(np.clip(pairs.mean() - total / np.sqrt(len(pairs)), 0, total)) if len(pairs) else 0.0
+    if not variance:
+        return np.zeros(YEAR), 0.0
+    week = np.arange(-len(shocks), 0) % YEAR
+    return variance * np.bincount(week, shocks) / (variance * np.bincount(week) + total - variance), variance
 
 
 def updated_variance(variance: float, values: Array, errors: Array, guess_sd: float, fixed: int = 0) -> float:

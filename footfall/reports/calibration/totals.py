@@ -120,7 +120,7 @@ class TotalsCalibration(Calibration):
 
     def _model(self) -> list[Any]:
         table = self.weights[["term", "coefficient", "low", "high", "verdict"]]
-        table = table.assign(meaning=table["term"].map(meaning).str.replace("`", ""))
+        table = table.assign(meaning=table["term"].map(meaning).str.replace("`", "").str.partition(". ")[0])
         caption = "Intervals are 90%. A rough coefficient rests more on the prior than on the data."
         demand = pd.DataFrame(self.summary["demand"]).T.reset_index(names="demand")
         search = self.summary["search"]
@@ -177,6 +177,8 @@ def _between(found: Summary) -> str:
 
 def _pricing(summary: Summary) -> str:
     own = summary.get("own_elasticity")
+    if own is None and "price" in summary["coefficients"]:
+        return "Not good for pricing: the data does not show that a lower price sells more."
     if own is None:
         return "Not for pricing: the price weight cannot be estimated, as the data shows no price changes."
     if verdict.is_missized(summary):

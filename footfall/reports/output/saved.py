@@ -82,9 +82,7 @@ def load_result(folder: str | Path) -> SavedResult:
 def _read(path: Path, kinds: dict[str, str]) -> pd.DataFrame:
     """Columns get back the kind that they were saved with, so the product 007 stays text."""
     types = {name: str for name, kind in kinds.items() if kind not in "iufb"}
-    table = pd.read_csv(
-        path, dtype=types, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
     for name in types:
         if kinds[name] == "M":
             table[name] = pd.to_datetime(table[name], format="ISO8601")
