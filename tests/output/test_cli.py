@@ -115,7 +115,7 @@ def test_an_option_without_effect_is_refused(words, message, tmp_path, monkeypat
     (tmp_path / "log.csv").write_text("customer,product,date\na,x,2025-01-01\n")
     run = CliRunner().invoke(cli, words.split())
     assert run.exit_code == 2 and message in run.output
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == ["log.csv"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
