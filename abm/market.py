@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import copy, deepcopy
 
+import mesa  # noqa: F401  It inspects the whole stack as it loads, so a deeper import is slower.
 import numpy as np
 import pandas as pd
 

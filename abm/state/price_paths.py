@@ -1,7 +1,6 @@
 """Telling deals from regular prices. An array's last axis is weeks, and NaN is unknown."""
 
 import numpy as np
-from scipy.ndimage import grey_closing, rank_filter
 
 LONGEST_DEAL = 6  # weeks, an even number; a cut that lasts longer without a flag is a new regular price
 SMALLEST_CUT = 0.05  # the usual threshold for a temporary price reduction in scanner data
@@ -12,6 +11,8 @@ def regular_path(log_price: np.ndarray, flagged: np.ndarray, seen: np.ndarray | 
 
     The path is mirrored at its ends, so a cut that is still running is a deal for half as long.
     """
+    from scipy.ndimage import grey_closing, rank_filter  # here, as most commands have no plan to read
+
     log_price = np.fmax(*nearest_known(log_price))
     around_promotion = np.fmin(*nearest_known(np.where(flagged | ~np.asarray(seen), np.nan, log_price)))
     lifted = np.where(flagged, np.fmax(log_price, around_promotion), log_price)

@@ -14,7 +14,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 
 from abm.stages.volume import settled_volume
 from abm.state.clock import WEEK
@@ -26,9 +25,8 @@ HARMONICS = 3
 # Three-point Gauss-Hermite quadrature of a normal spread in log price sensitivity.
 TYPE_POSITIONS = np.sqrt(3) * np.array([-1.0, 0.0, 1.0])
 TYPE_SHARES = np.array([1, 4, 1]) / 6
-DEAL_RETENTION = 0.5 ** (
-    WEEK / DEAL_HALF_LIFE.default
-)  # Totals cannot tell a half-life of one week from three.
+# Totals cannot tell a half-life of one week from three.
+DEAL_RETENTION = 0.5 ** (WEEK / DEAL_HALF_LIFE.default)
 TINY = 1e-12  # An empty shelf sells nothing; this floor only keeps its log-sum finite.
 
 
@@ -99,21 +97,18 @@ def season_columns(weeks: Array) -> Array:
 class SalesModel:
     """A shelf and the usual sales on it, ready to answer for many parameters."""
 
-    def __init__(
-        self, shelf: WeeklyShelf, usual: Array, reference_price: Array, memory: CarryOver | None = None
-    ) -> None:
+    def __init__(self, shelf: WeeklyShelf, usual: Array, reference_price: Array) -> None:
         """`usual` is sales at reference prices with the whole range on sale, and 0 outside the range.
 
-        Without `memory`, the weeks before the first are taken to be like the shelf's average.
+        The weeks before the first are taken to be like the shelf's average.
         """
         self.shelf = shelf
-        self.memory = memory
         self.saving = saturated(np.log(reference_price[:, None, None] / shelf.price))
         self.regular_saving = saturated(np.log(reference_price[:, None, None] / shelf.regular))
-        start = shelf.cut.mean(axis=2) if memory is None else memory.recent_deals
-        fading = [0, 1 - DEAL_RETENTION], [1, -DEAL_RETENTION]
-        self.recent_deals, last = lfilter(*fading, shelf.cut, zi=start[..., None])
-        self.last_deals = last[..., 0]
+        self.recent_deals, self.last_deals = np.empty(shelf.cut.shape), shelf.cut.mean(axis=2)
+        for week, cut in enumerate(np.moveaxis(shelf.cut, 2, 0)):
+            self.recent_deals[..., week] = self.last_deals
+            self.last_deals = DEAL_RETENTION * self.last_deals + (1 - DEAL_RETENTION) * cut
         self.usual_shares = usual / usual.sum(axis=0).clip(min=np.finfo(float).tiny)
         self.offered_shares = self.usual_shares * shelf.available
 
@@ -147,7 +142,7 @@ class SalesModel:
     def _run_stock(self, shared: Mapping[str, float], wanted: Array) -> tuple[Array, Array]:
         """The factor by which stock holds back each type's purchases, and the stock at the end."""
         kept, weight = retention(shared["log_stock_half_life"]), stock_weight(shared)
-        stock = settled_volume(wanted.mean(axis=2), weight) if self.memory is None else self.memory.stock
+        stock = settled_volume(wanted.mean(axis=2), weight)
         restraint = np.empty(wanted.shape)
         for week, added in enumerate(np.moveaxis((1 - kept) * wanted, 2, 0)):
             restraint[..., week] = factor = np.exp(weight * (1 - stock))
