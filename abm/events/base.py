@@ -57,6 +57,7 @@ class Event(Strict):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "kind" in inspect.get_annotations(cls):
             EVENTS[cls.model_fields["kind"].default] = cls
+        cls.model_rebuild(raise_errors=False)  # An unbuilt class cannot be sent to a worker.
 
     @property
     def new_product(self) -> dict[str, Any] | None:

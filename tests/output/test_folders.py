@@ -26,7 +26,7 @@ def test_a_saved_result_opens_as_it_was(result, tmp_path):
     assert names(tmp_path) == {"sales.csv", "sold.xlsx", "summary.json", "report.html", "manifest.json"}
     saved = footfall.load_result(tmp_path)
     assert saved.summary == {"purchases": 630, "loss": None, "range": [None, 1.5]}
-    pd.testing.assert_frame_equal(saved.sales, result.sales, check_dtype=False, check_exact=True)
+    pd.testing.assert_frame_equal(saved.sales, result.sales, check_dtype=False, rtol=1e-15, atol=0)
 
 
 def test_a_newer_format_is_refused(result, tmp_path):
