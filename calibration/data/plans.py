@@ -16,7 +16,7 @@ from calibration.data.joins import near_misses
 from calibration.data.spellings import PROMOTION_KINDS, spellings
 
 FEW_NEW = 0.5  # of the products or stores that a plan names; more suggests that it is for another market
-_REMARKS = ("name", "description", "note", "notes", "comment", "comments", "price_now")
+_REMARKS = ("name", "description", "note", "notes", "comment", "comments", "remark", "remarks", "price_now")
 
 
 def plan_table(source: Path | pd.DataFrame, market: MarketState) -> pd.DataFrame:
