@@ -10,11 +10,12 @@ from abm.events.plan import PROMOTION
 from abm.state.catalog import is_attribute
 from calibration.data.shelf_history import estimate_shelf
 from calibration.data.weekly import WeeklySales
+from calibration.fitting.problem import FitProblem
 from calibration.fitting.totals.estimate import TotalsFit
 from calibration.fitting.totals.fit import FEWEST_ROUNDS, TotalsEstimator
 from calibration.fitting.totals.model import kind_name
 from calibration.job import Job
-from calibration.search import Dimension, SearchResult, search
+from calibration.search import Dimension, SearchResult
 
 EVALUATIONS = 16  # for two settings, each candidate costing a third of a Newton step
 ROUNDING = 1e-6  # a relative difference that is no change
@@ -58,15 +59,9 @@ def fit_totals(
     def loss(points: np.ndarray) -> np.ndarray:
         return np.array([estimator.loss(dict(zip(bounds, point, strict=True))) for point in points])
 
-    found = search(
-        loss,
-        [Dimension(name, *ends) for name, ends in bounds.items()],
-        job.search,
-        seed=job.seed,
-        default_evaluations=EVALUATIONS,
-        starts=np.array([estimator.coefficients[estimator.names.index(name)] for name in bounds]),
-        checkpoint=checkpoints and checkpoints / "search.json",
-    )
+    dimensions = [Dimension(name, *ends) for name, ends in bounds.items()]
+    start = np.array([estimator.coefficients[estimator.names.index(name)] for name in bounds])
+    found = FitProblem(job, checkpoints).search(loss, dimensions, EVALUATIONS, start)
     estimator.run(start=dict(zip(bounds, found.best, strict=True)))
     fit = estimator.result(DRAWS, job.seed)
     return FittedTotals(sales, products.reset_index(), size_column, fit, found, prices_move, silent)

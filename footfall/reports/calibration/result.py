@@ -11,7 +11,9 @@ import pandas as pd
 from abm.io.documents import as_files
 from abm.scenario import Scenario, load_scenario
 from calibration.calibrate import MODEL
+from calibration.job import Job
 from calibration.objectives.statistics import Z_90
+from calibration.search import SearchResult
 from calibration.validation.evidence import Verdict
 from calibration.validation.findings import Calibrated
 from footfall.reports.calibration import sections, verdict
@@ -72,6 +74,16 @@ def _with_interval(estimate: float, error: float) -> dict[str, float]:
     return {"estimate": estimate, "low": estimate - Z_90 * error, "high": estimate + Z_90 * error}
 
 
+def search_summary(job: Job, found: SearchResult, newton_passes: int) -> dict[str, Any]:
+    return {
+        "method": job.search.method,
+        "evaluations": found.evaluations,
+        "stopped": found.stopped,
+        "loss": found.loss,
+        "newton_passes": newton_passes,
+    }
+
+
 def _summary(done: Calibrated) -> dict[str, Any]:
     solution = done.solution
     weights = done.tables["weights"].set_index("term")
@@ -89,13 +101,7 @@ def _summary(done: Calibrated) -> dict[str, Any]:
         "cannot_be_estimated": list(weights.index[weights["verdict"] == Verdict.UNKNOWN]),
         "cannot_be_told_from_zero": list(weights.index[weights["verdict"] == Verdict.UNCLEAR]),
         "training": {"purchases": done.training_purchases, "loss": solution.loss},
-        "search": {
-            "method": done.job.search.method,
-            "evaluations": found.evaluations,
-            "stopped": found.stopped,
-            "loss": found.loss,
-            "newton_passes": solution.newton_passes,
-        },
+        "search": search_summary(done.job, found, solution.newton_passes),
         "prices_supplied": done.prices_supplied,
         "demand": {name: _with_interval(slope.estimate, slope.error) for name, slope in done.demand.items()},
         "fixed_market": not any(

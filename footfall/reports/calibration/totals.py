@@ -12,7 +12,7 @@ from calibration.validation.findings import CalibratedTotals
 from footfall.formats import amount_format, counted
 from footfall.reports import charts
 from footfall.reports.calibration import sections, verdict
-from footfall.reports.calibration.result import Calibration
+from footfall.reports.calibration.result import Calibration, search_summary
 from footfall.reports.calibration.verdict import Summary
 from footfall.reports.output import KeyFigure, Section, TextTable
 from footfall.studies.elasticity import PriceEffects
@@ -150,13 +150,7 @@ def _summary(done: CalibratedTotals) -> dict[str, Any]:
         "cannot_be_told_from_zero": list(known.index[known["verdict"] == Verdict.UNCLEAR]),
         "rough": list(known.index[known["verdict"] == Verdict.ROUGH]),
         "training": {"purchases": done.training_purchases, "loss": found.loss},
-        "search": {
-            "method": done.job.search.method,
-            "evaluations": found.evaluations,
-            "stopped": found.stopped,
-            "loss": found.loss,
-            "newton_passes": done.fitted.fit.rounds,
-        },
+        "search": search_summary(done.job, found, done.fitted.fit.rounds),
         "prices_supplied": True,
         "demand": {name: intervals[name] for name in done.tables["demand"]["key"]},
         "fixed_market": not done.scenario["demand"]["attraction"],
