@@ -14,6 +14,7 @@ from calibration.data.dataset import Dataset
 WEEK = pd.Timedelta(days=7)
 LONGEST_HOLIDAY = 3  # weeks for which a store may shut without closing
 CELL_BYTES = 600  # of a fit, whose design has some twenty columns
+WEEK_PAIR_BYTES = 40  # a product's drift has some five matrices of weeks × weeks
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class WeeklySales:
             (len(products), len(stores), len(weeks)),
             (product, store, weeks.get_indexer(sales["week"])),
         )
-        require_memory({"Choose one `category`, or give fewer stores or weeks.": prod(shape) * CELL_BYTES})
+        size = prod(shape) * CELL_BYTES + len(products) * len(weeks) ** 2 * WEEK_PAIR_BYTES
+        require_memory({"Choose one `category`, or give fewer stores or weeks.": size})
 
         def laid_out(column: str) -> np.ndarray:
             values = np.full(shape, np.nan)
